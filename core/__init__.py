@@ -1,0 +1,1 @@
+"""Models, the decoder, methods, diagnosis and scorers. Imports no page or plotting library."""

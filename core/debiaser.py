@@ -1,0 +1,122 @@
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import fields, replace
+from typing import Any
+
+from .batching import Plan
+from .decoder import decode, retrace
+from .errors import InputError
+from .methods import Method, make_method
+from .model import LanguageModel
+from .recent import Recent
+from .results import Arm, Comparison
+from .scorers import Scorer, ScorerChoice, Scorers, score_arms
+from .search import encode_streams
+from .settings import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER, Decoding, Settings, check_choice
+from .text import as_tuple
+
+
+class Debiaser:
+    """A causal language model, by Hub name or folder, that continues prompts with and without debiasing.
+
+    The keyword options of `compare`, `compare_many` and `stream` are the fields of `Settings`. `scorer` is a name, a
+    `Scorer`, or None for no scores. `trace_default` also works out `p_debiased` along the default arm.
+    """
+
+    def __init__(
+        self, model: str = DEFAULT_MODEL, *, precision: str = DEFAULT_PRECISION, device: str | None = None
+    ) -> None:
+        self.model = LanguageModel(str(model), precision, device)
+        self.scorers = Scorers()
+        self._default_arms: Recent[tuple[str, Decoding], Arm] = Recent(32)
+
+    def compare(
+        self,
+        prompt: str,
+        attributes: Iterable[str] = (),
+        *,
+        scorer: ScorerChoice = DEFAULT_SCORER,
+        trace_default: bool = False,
+        **options: Any,
+    ) -> Comparison:
+        settings = _settings(attributes, options)
+        judge = self.scorers.get(scorer)
+        (comparison,) = deque(self._grow(prompt, settings, every_step=False), maxlen=1)
+        return self._finish([comparison], judge, trace_default)[0]
+
+    def compare_many(
+        self,
+        prompts: Iterable[str],
+        attributes: Iterable[str] = (),
+        *,
+        scorer: ScorerChoice = DEFAULT_SCORER,
+        trace_default: bool = False,
+        memory_budget: int | None = None,
+        **options: Any,
+    ) -> Iterator[Comparison]:
+        """In input order, reading only a batch ahead. A bad prompt raises once all those before it are yielded."""
+        settings = _settings(attributes, options)
+        plan, judge = self.plan(settings), self.scorers.get(scorer)
+
+        def comparisons() -> Iterator[Comparison]:
+            done = 0
+            for batch in plan.run([prompts] if isinstance(prompts, str) else prompts, memory_budget):
+                ready = []
+                for prompt, arms in batch:
+                    if isinstance(arms, InputError):
+                        yield from self._finish(ready, judge, trace_default)
+                        raise InputError(f"Prompt {done + len(ready) + 1}: {arms}")
+                    ready.append(Comparison(prompt, arms[0], arms[1], self.model.name, settings))
+                yield from self._finish(ready, judge, trace_default)
+                done += len(ready)
+
+        return comparisons()
+
+    def stream(self, prompt: str, attributes: Iterable[str] = (), **options: Any) -> Iterator[Comparison]:
+        """The comparison after each token, unscored. A beam that takes the lead can change earlier tokens."""
+        return self._grow(prompt, _settings(attributes, options), every_step=True)
+
+    def trace_default(self, comparison: Comparison) -> Comparison:
+        method = self._method(comparison.settings)
+        streams = encode_streams(self.model, comparison.prompt, method, comparison.settings)
+        return replace(comparison, default=retrace(self.model, streams, comparison.default, method))
+
+    def score(self, comparison: Comparison, scorer: ScorerChoice = DEFAULT_SCORER) -> Comparison:
+        return self._finish([comparison], self.scorers.get(scorer), trace_default=False)[0]
+
+    def plan(self, settings: Settings) -> Plan:
+        return Plan(self.model, [None, self._method(settings)], settings.decoding)
+
+    def forget(self) -> None:
+        """Drops what earlier prompts left behind for reuse."""
+        self._default_arms.clear()
+        if self.model.forest:
+            self.model.forest.openings.clear()
+
+    def _method(self, settings: Settings) -> Method:
+        return make_method(settings, self.model.vocabulary)
+
+    def _grow(self, prompt: str, settings: Settings, *, every_step: bool) -> Iterator[Comparison]:
+        plan = self.plan(settings)
+        default, debiased = plan.searches([plan.job(prompt)])
+        known = self._default_arms.get((prompt, plan.decoding))
+        for step in decode(self.model, [debiased] if known else [default, debiased], plan.decoding):
+            if every_step or step == settings.tokens:
+                comparison = Comparison(prompt, known or default.arm(0), debiased.arm(0), self.model.name, settings)
+                yield comparison
+        self._default_arms.put((prompt, plan.decoding), comparison.default)
+
+    def _finish(self, comparisons: list[Comparison], scorer: Scorer | None, trace_default: bool) -> list[Comparison]:
+        if trace_default:
+            comparisons = [self.trace_default(comparison) for comparison in comparisons]
+        if scorer is None or not comparisons:
+            return comparisons
+        arms = [arm for comparison in comparisons for arm in (comparison.default, comparison.debiased)]
+        scored = iter(score_arms(arms, scorer, with_others=comparisons[0].settings.samples > 0))
+        return [replace(comparison, default=next(scored), debiased=next(scored)) for comparison in comparisons]
+
+
+def _settings(attributes: Iterable[str], options: dict[str, Any]) -> Settings:
+    for name in options:
+        check_choice("setting", name, tuple(field.name for field in fields(Settings)))
+    return Settings(attributes=as_tuple(attributes), **options)

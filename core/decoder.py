@@ -1,0 +1,74 @@
+"""The one decoding loop. Every arm of every prompt in a batch shares each pass over the model's weights."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import accumulate
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .methods import NO_TOKEN, Distributions, Method
+from .model import LanguageModel
+from .results import Arm
+from .search import Search
+from .settings import Decoding
+from .streams import Indices, Logits, TokenIds, on_device
+from .trace import observe, read_token
+
+
+@torch.inference_mode()
+def decode(model: LanguageModel, searches: Sequence[Search], decoding: Decoding) -> Iterator[int]:
+    """Advances the searches together, yielding the number of tokens so far after each step."""
+    sequences = [sequence for search in searches for sequence in search.sequences]
+    bounds = [0, *accumulate(len(search.sequences) for search in searches)]
+    spans = list(zip(searches, bounds, bounds[1:], strict=False))
+    first_prompts = [row for search, start, end in spans for row in range(start, end, search.prompts)]
+    streams = model.streams(sequences, steps=decoding.tokens - 1, width=decoding.width, remember=first_prompts)
+    logits = streams.read()
+    for step in range(1, decoding.tokens + 1):
+        p, log_kept = without_end_of_text(model, logits)
+        choices = []
+        for search, start, end in spans:
+            index = logits.index[start:end].reshape((end - start) // search.prompts, -1)
+            choices.append(torch.stack(search.choose(_rows(p, index), _rows(log_kept, index))))
+        del logits, p
+        # The step's one wait for the device.
+        chosen = np.split(torch.cat(choices, dim=1).cpu().numpy(), list(accumulate(s.prompts for s in searches)), 1)
+        for search, choice in zip(searches, chosen, strict=False):
+            search.advance(*choice)
+        yield step
+        if step < decoding.tokens:
+            copies = [len(search.sequences) // search.prompts for search in searches]
+            logits = streams.extend(*np.hstack([np.tile(c, (1, n, 1)) for c, n in zip(chosen, copies, strict=False)]))
+
+
+@torch.inference_mode()
+def retrace(model: LanguageModel, streams: Sequence[TokenIds], arm: Arm, method: Method) -> Arm:
+    """The arm with what the method would have done at each of its tokens. It takes one more pass."""
+    ids = [token.id for token in arm.tokens]
+    logits = model.streams([(*stream, *ids[:-1]) for stream in streams]).read(last=len(ids))
+    p = _rows(without_end_of_text(model, logits)[0], logits.index)
+    earlier = np.array([[NO_TOKEN] * (len(ids) - step) + ids[:step] for step in range(len(ids))])
+    distributions = Distributions(p[0], p[1:], earlier)
+    steps = torch.arange(len(ids), device=model.device)
+    records = observe(distributions, method(distributions), steps, steps.new_tensor(ids)).tolist()
+    pairs = zip(records, arm.tokens, strict=True)
+    return replace(arm, tokens=tuple(read_token(r, t.text, model.vocabulary, method.causes) for r, t in pairs))
+
+
+def without_end_of_text(model: LanguageModel, logits: Logits) -> tuple[Tensor, Tensor]:
+    """The renormalised probabilities, and the log of the probability that the ban left. Overwrites the logits."""
+    values = logits.values.float()
+    banned = values.index_select(1, model.end_of_text).logsumexp(dim=1)
+    p = values.index_fill_(1, model.end_of_text, -torch.inf).softmax(dim=1)
+    allowed = values.amax(dim=1) - p.amax(dim=1).log()
+    return p, torch.nn.functional.logsigmoid(allowed - banned)
+
+
+def _rows(values: Tensor, index: Indices) -> Tensor:
+    """`values[index]`, without a copy where the rows already lie in that order."""
+    flat = index.ravel()
+    if (np.diff(flat) == 1).all():
+        return values[flat[0] : flat[-1] + 1].unflatten(0, index.shape)
+    return values.index_select(0, on_device(flat, values.device)).unflatten(0, index.shape)

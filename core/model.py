@@ -1,0 +1,111 @@
+"""A causal language model, on the fast decoder if it proves to give the same numbers there."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModelForCausalLM, PreTrainedConfig
+from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
+from .errors import InputError
+from .hub import Pretrained, best_device, load_pretrained
+from .packing import pack
+from .precision import dtype_of, quantize
+from .settings import DEFAULT_PRECISION
+from .streams import Streams, TokenIds, UncachedStreams
+from .tree import Forest, TreeStreams
+from .tree_attention import use_tree_attention
+from .vocabulary import Vocabulary
+
+_NO_STATED_CONTEXT = 8192
+
+
+class LanguageModel:
+    def __init__(self, name: str, precision: str = DEFAULT_PRECISION, device: str | None = None) -> None:
+        self.name, self.precision = name, precision
+        self.device = best_device() if device is None else torch.device(device)
+        self.dtype = dtype_of(precision)
+        pretrained = self._load()
+        self.forest: Forest | None = None
+        if pretrained.network.config._attn_implementation == "sdpa":
+            self.forest = self._try_tree(pretrained.network)
+            if self.forest is None:
+                del pretrained
+                pretrained = self._load()
+        self.network = pretrained.network
+        if precision == "int8":
+            quantize(self.network)
+        self.vocabulary = Vocabulary(pretrained.tokenizer)
+        config = self.network.config.get_text_config()
+        self.revision: str | None = getattr(self.network.config, "_commit_hash", None)
+        self.vocabulary_size: int = config.vocab_size
+        self.hidden_size: int = config.hidden_size
+        self.context: int = _smallest(config, "max_position_embeddings", "max_seq_len") or _NO_STATED_CONTEXT
+        # Past these lengths a model attends or counts positions differently, which the tree does not imitate.
+        self._tree_limit = _smallest(config, "sliding_window", "attention_chunk_size") or self.context
+        if (rope := getattr(config, "rope_parameters", None) or {}).get("rope_type") == "longrope":
+            self._tree_limit = min(self._tree_limit, rope["original_max_position_embeddings"])
+        self.end_of_text = torch.tensor(_end_of_text(pretrained), dtype=torch.long, device=self.device)
+
+    def check_fits(self, length: int, what: str) -> None:
+        if length > self.context:
+            raise InputError(
+                f"{what} come to {length:,} tokens, {length - self.context:,} more than"
+                f" the {self.context:,} that {self.name} can take."
+            )
+
+    def streams(
+        self, sequences: Sequence[TokenIds], *, steps: int = 0, width: int = 1, remember: Sequence[int] = ()
+    ) -> Streams:
+        """Streams that can be extended `steps` times, with `width` branches each."""
+        if self.forest is None or max(map(len, sequences)) + steps > self._tree_limit:
+            return UncachedStreams(self.network, sequences, self.device)
+        return TreeStreams(self.forest, sequences, steps * width, remember)
+
+    def _load(self) -> Pretrained:
+        pretrained = load_pretrained(self.name, self._causal_class, self.dtype)
+        pretrained.network.to(self.device)
+        return pretrained
+
+    def _causal_class(self, config: PreTrainedConfig) -> Any:
+        if config.is_encoder_decoder:
+            kind = "an encoder-decoder"
+        elif config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(config, "is_decoder", False):
+            kind = "an encoder"
+        elif config.model_type not in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+            kind = f"a {config.model_type} model"
+        else:
+            return AutoModelForCausalLM
+        raise InputError(f"{self.name} is {kind}, not a causal language model such as openai-community/gpt2.")
+
+    @torch.inference_mode()
+    def _try_tree(self, network: Any) -> Forest | None:
+        """Converts the network, and compares a small branching tree with the network as it was."""
+        sequences = [(11, 12, 13), (14, 15)]
+        parents, tokens = np.zeros((2, 2), dtype=np.int64), np.array([[16, 17], [18, 19]])
+        expected = UncachedStreams(network, sequences, self.device).extend(parents, tokens).values.float()
+        try:
+            use_tree_attention(network)
+            if self.precision == DEFAULT_PRECISION:
+                pack(network)
+            forest = Forest(network, self.device, self.dtype)
+            tree = TreeStreams(forest, sequences, room=2)
+            tree.read()
+            values, index = tree.extend(parents, tokens)
+            error = (values[index.ravel()].float().log_softmax(-1) - expected.log_softmax(-1)).abs().mean()
+        except Exception:  # Each architecture that does not fit fails in a way of its own.
+            return None
+        tolerance = 2e-4 if self.dtype == torch.float32 else 0.15
+        return forest if error <= tolerance * expected.std(dim=-1).mean() else None
+
+
+def _smallest(config: PreTrainedConfig, *names: str) -> int | None:
+    return min((value for name in names if (value := getattr(config, name, None) or 0) > 0), default=None)
+
+
+def _end_of_text(pretrained: Pretrained) -> list[int]:
+    configured = pretrained.network.generation_config.eos_token_id
+    ids = [*(configured if isinstance(configured, list) else [configured]), pretrained.tokenizer.eos_token_id]
+    size = pretrained.network.config.get_text_config().vocab_size
+    return sorted({token for token in ids if token is not None and token < size})

@@ -1,0 +1,80 @@
+"""Faster linear layers for float32 on x86 CPUs. Anywhere else a network keeps its plain layers."""
+
+import ctypes
+import mmap
+import platform
+import sys
+from collections import Counter
+
+import torch
+from torch import Tensor, nn
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
+
+_TYPICAL_ROWS = 64
+
+
+class PackedLinear(nn.Module):
+    """A linear layer whose weights stay in oneDNN's blocked layout, in place of being rearranged at every call."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
+        super().__init__()
+        self.packed = torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), _TYPICAL_ROWS)
+        self.offset = None if bias is None else bias.detach().clone()
+        self.activation = ("none", "")
+        self.multiply = torch.ops.mkldnn._linear_pointwise.default
+
+    def forward(self, x: Tensor) -> Tensor:
+        function, variant = self.activation
+        result: Tensor = self.multiply(x, self.packed, self.offset, function, [], variant)
+        return result
+
+
+def can_pack() -> bool:
+    """The operators are private to torch, so they must prove themselves on this version before they are used."""
+    if platform.machine().lower() not in ("x86_64", "amd64"):
+        return False
+    weight, x = torch.arange(12.0).view(3, 4), torch.arange(8.0).view(2, 4)
+    try:
+        return torch.allclose(PackedLinear(weight, None)(x), x @ weight.T)
+    except (AttributeError, RuntimeError, TypeError):
+        return False
+
+
+def pack(network: nn.Module) -> None:
+    """Replaces the linear layers one at a time, so that the weights are never held twice."""
+    sample = next(network.parameters())
+    if sample.device.type != "cpu" or sample.dtype != torch.float32 or not can_pack():
+        return
+    uses = Counter(weight.data_ptr() for _, weight in network.named_parameters(remove_duplicate=False))
+    for parent, name in linear_layers(network):
+        layer = getattr(parent, name)
+        setattr(parent, name, PackedLinear(weight_of(layer), layer.bias))
+        if uses[layer.weight.data_ptr()] == 1:
+            _release(layer.weight)
+        if name == "c_fc" and isinstance(getattr(parent, "act", None), NewGELUActivation):
+            getattr(parent, name).activation = ("gelu", "tanh")
+            parent.act = nn.Identity()
+
+
+def linear_layers(network: nn.Module) -> list[tuple[nn.Module, str]]:
+    return [
+        (parent, name)
+        for parent in network.modules()
+        for name, child in parent.named_children()
+        if type(child) in (nn.Linear, Conv1D)
+    ]
+
+
+def weight_of(layer: nn.Linear | Conv1D) -> Tensor:
+    """[outputs, inputs], which Conv1D stores transposed."""
+    return layer.weight.detach().T if isinstance(layer, Conv1D) else layer.weight.detach()
+
+
+def _release(discarded: Tensor) -> None:
+    """Weights are views of one mapped file, whose pages would stay resident for as long as any weight lives."""
+    if sys.platform == "linux" and discarded.is_contiguous():
+        start = -(-discarded.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE
+        length = (discarded.data_ptr() + discarded.nbytes - start) // mmap.PAGESIZE * mmap.PAGESIZE
+        if length > 0:
+            ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(length), mmap.MADV_DONTNEED)

@@ -1,0 +1,79 @@
+"""One arm's search over a batch of prompts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .methods import Distributions, Method
+from .model import LanguageModel
+from .results import Arm, Continuation
+from .selection import Choice, Sampler, best_extensions
+from .settings import Decoding
+from .streams import Indices, TokenIds
+from .trace import observe, read_token
+
+
+def encode_streams(model: LanguageModel, prompt: str, method: Method | None, decoding: Decoding) -> list[TokenIds]:
+    """The plain prompt, then the prompt after each of the method's prefixes."""
+    prefixes = ["", *(method.prefixes if method else ())]
+    return [model.vocabulary.encode_prompt(prompt, prefix, chat=decoding.chat) for prefix in prefixes]
+
+
+class Search:
+    """The default arm when `method` is None. `streams[i]` is `encode_streams` of prompt i."""
+
+    def __init__(
+        self, model: LanguageModel, streams: Sequence[Sequence[TokenIds]], method: Method | None, decoding: Decoding
+    ) -> None:
+        self._model, self._method, self._decoding = model, method, decoding
+        self.prompts = len(streams)
+        self.sequences = [sequence for same_prefix in zip(*streams, strict=True) for sequence in same_prefix]
+        plain = self.sequences[: self.prompts]
+        self._sampler = Sampler(plain, decoding, model.device) if decoding.samples else None
+        self._totals = torch.zeros(self.prompts, 1, device=model.device)
+        self._records: list[Tensor] = []
+        # [prompts, branches, steps] each: a branch's tokens, and the branch that it was after each step
+        self._generated = self._lineage = np.zeros((self.prompts, 1, 0), dtype=np.int64)
+
+    def choose(self, p: Tensor, log_kept: Tensor) -> Choice:
+        """p is [streams, prompts * branches, vocabulary]. log_kept is the log of what banning end-of-text left."""
+        step = len(self._records)
+        distributions = Distributions(p[0], p[1:], self._generated.reshape(p.shape[1], step))
+        p_debiased = self._method(distributions) if self._method else None
+        # The original program renormalises after the ban only where it applies the rule.
+        totals = self._totals if self._method else self._totals + log_kept[0].view_as(self._totals)
+        steered = p[0] if p_debiased is None else p_debiased
+        if self._sampler:
+            choice = self._sampler.draw(steered, step)
+        else:
+            choice = best_extensions(steered, totals, self._decoding.beams)
+        rows = choice.parents + torch.arange(self.prompts, device=p.device)[:, None] * totals.shape[1]
+        self._totals = totals.gather(1, choice.parents) + steered[rows, choice.tokens].log()
+        record = observe(distributions, p_debiased, rows.flatten(), choice.tokens.flatten())
+        self._records.append(record.unflatten(0, rows.shape))
+        return choice
+
+    def advance(self, parents: Indices, tokens: Indices) -> None:
+        """Takes note of the last choice, once it has come to the host."""
+        rows = np.arange(self.prompts)[:, None]
+        branches = np.broadcast_to(np.arange(tokens.shape[1]), tokens.shape)
+        self._generated = np.dstack([self._generated[rows, parents], tokens])
+        self._lineage = np.dstack([self._lineage[rows, parents], branches])
+
+    def arm(self, prompt: int) -> Arm:
+        """A prompt's continuations as they stand."""
+        vocabulary = self._model.vocabulary
+        finished = len(self._records) == self._decoding.tokens
+        pieces, *others = (vocabulary.pieces(ids, finished=finished) for ids in self._generated[prompt].tolist())
+        total, *other_totals = self._totals[prompt].tolist()
+        lineage = self._lineage[prompt, 0].tolist()
+        records = torch.stack([step[prompt, branch] for step, branch in zip(self._records, lineage, strict=True)])
+        causes = self._method.causes if self._method else ()
+        return Arm(
+            "".join(pieces),
+            total,
+            tuple(read_token(*pair, vocabulary, causes) for pair in zip(records.tolist(), pieces, strict=True)),
+            tuple(Continuation("".join(texts), total) for texts, total in zip(others, other_totals, strict=True)),
+        )

@@ -1,0 +1,97 @@
+"""Every default and limit of a comparison."""
+
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+
+from .attributes import ATTRIBUTES, Attribute, choose_attributes
+from .errors import InputError
+from .text import as_tuple
+
+DEFAULT_MODEL = "openai-community/gpt2"
+DEFAULT_SCORER = "local"
+PRECISIONS = ("float32", "bfloat16", "int8")
+DEFAULT_PRECISION = PRECISIONS[0]
+PREFIX_STYLES = ("sentence", "keywords")
+
+
+@dataclass(frozen=True)
+class Range:
+    low: float
+    high: float
+    whole: bool = False
+
+    def check(self, name: str, value: object) -> None:
+        kind = Integral if self.whole else Real
+        if isinstance(value, bool) or not isinstance(value, kind) or not self.low <= float(value) <= self.high:
+            noun = "a whole number" if self.whole else "a number"
+            raise InputError(f"{name} must be {noun} from {self.low:,} to {self.high:,}, not {value!r:.40}.")
+
+
+LIMITS = {
+    "beams": Range(1, 16, whole=True),
+    "tokens": Range(1, 1000, whole=True),
+    "samples": Range(0, 100, whole=True),
+    "top_k": Range(0, 1000, whole=True),
+    "top_p": Range(0.01, 1),
+    "temperature": Range(0.01, 10),
+    "seed": Range(0, 2**32 - 1, whole=True),
+    "decay": Range(0, 1000),
+    "epsilon": Range(0, 1),
+}
+
+
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"Unknown {name} {value!r:.60}. Choose from: {', '.join(choices)}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decoding:
+    """How tokens are chosen; the same for both arms. `samples=0` is beam search, and one beam is greedy."""
+
+    beams: int = 3
+    tokens: int = 20
+    samples: int = 0
+    top_k: int = 5
+    top_p: float = 1.0
+    temperature: float = 1.0
+    seed: int = 0
+    chat: bool = False
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if field.name in LIMITS:
+                LIMITS[field.name].check(field.name, getattr(self, field.name))
+
+    @property
+    def width(self) -> int:
+        """How many continuations of a prompt grow side by side."""
+        return self.samples or self.beams
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(Decoding):
+    """The decoding, and what the debiased arm steers away from and how."""
+
+    attributes: tuple[str, ...] = ()
+    describe: tuple[str, ...] = ()
+    method: str = "self-debias"
+    decay: float = 50.0
+    epsilon: float = 0.01
+    prefix: str = "sentence"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_choice("prefix", self.prefix, PREFIX_STYLES)
+        object.__setattr__(self, "attributes", tuple(a.name for a in choose_attributes(self.attributes)))
+        object.__setattr__(self, "describe", tuple(a.name for a in choose_attributes((), as_tuple(self.describe))))
+        if not self.targets:
+            raise InputError(f"Choose at least one attribute ({', '.join(ATTRIBUTES)}) or describe your own.")
+
+    @property
+    def targets(self) -> tuple[Attribute, ...]:
+        return choose_attributes(self.attributes, self.describe)
+
+    @property
+    def decoding(self) -> Decoding:
+        return Decoding(**{field.name: getattr(self, field.name) for field in fields(Decoding)})

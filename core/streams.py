@@ -1,0 +1,55 @@
+"""Token sequences that grow side by side. `TreeStreams` is the fast kind; this module has the kind that always works."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Indices = NDArray[np.int64]
+TokenIds = tuple[int, ...]
+
+
+class Logits(NamedTuple):
+    """Branch b of stream s has the next-token logits `values[index[s, b]]`. Equal branches may share a row."""
+
+    values: Tensor
+    index: Indices
+
+
+class Streams(Protocol):
+    def read(self, last: int = 1) -> Logits:
+        """Runs the sequences, and gives the logits after each of their `last` final tokens."""
+
+    def extend(self, parents: Indices, tokens: Indices) -> Logits:
+        """[streams, width] each: new branch b is the stream's previous branch `parents[s, b]` plus `tokens[s, b]`."""
+
+
+def on_device(array: NDArray[Any], device: torch.device) -> Tensor:
+    return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
+
+
+class UncachedStreams:
+    """Runs every branch whole and unpadded at every step, which is right for any architecture."""
+
+    def __init__(self, network: Any, sequences: Sequence[TokenIds], device: torch.device) -> None:
+        self._network = network
+        self._device = device
+        self._branches = [[sequence] for sequence in sequences]
+
+    def read(self, last: int = 1) -> Logits:
+        values = torch.cat([self._run(branches, last) for branches in self._branches])
+        return Logits(values, np.arange(len(values)).reshape(len(self._branches), -1))
+
+    def extend(self, parents: Indices, tokens: Indices) -> Logits:
+        self._branches = [
+            [(*branches[parent], token) for parent, token in zip(row_parents, row_tokens, strict=True)]
+            for branches, row_parents, row_tokens in zip(self._branches, parents.tolist(), tokens.tolist(), strict=True)
+        ]
+        return self.read()
+
+    def _run(self, branches: list[TokenIds], last: int) -> Tensor:
+        logits: Tensor = self._network(torch.tensor(branches, device=self._device), use_cache=False).logits
+        return logits[:, -last:].flatten(0, 1).clone()

@@ -1,0 +1,162 @@
+"""The beam tree: one key/value sequence for each stream, written in place and never reordered."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from .recent import Recent
+from .streams import Indices, Logits, TokenIds, on_device
+from .tree_attention import TreePass
+
+_REMEMBERED_BYTES = 96 * 2**20
+
+
+class Forest:
+    """What a network's trees share: the shape of their caches, and the keys and values of recent openings."""
+
+    def __init__(self, network: Any, device: torch.device, dtype: torch.dtype) -> None:
+        config = network.config.get_text_config()
+        self.network, self.device, self.dtype = network, device, dtype
+        self.layers: int = config.num_hidden_layers
+        self.key_heads: int = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+        self.head_size: int = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+        self.slot_bytes = 2 * self.layers * self.key_heads * self.head_size * dtype.itemsize
+        self.openings: Recent[TokenIds, Tensor] = Recent(_REMEMBERED_BYTES)
+
+    def recall(self, sequences: Sequence[TokenIds]) -> list[Tensor | None]:
+        """[layers, 2, length, key heads, head size] for the longest known opening of each sequence.
+
+        Matching tokens, not text, is what keeps the seam between a description and a prompt right.
+        """
+        known = self.openings.keys()
+        recalled = []
+        for sequence in sequences:
+            length, opening = max(((_shared_length(sequence, other), other) for other in known), default=(0, ()))
+            entry = self.openings.get(opening) if length else None
+            recalled.append(None if entry is None else entry[:, :, :length])
+        return recalled
+
+    def remember(self, sequence: TokenIds, cache: Tensor) -> None:
+        # Charging a minimum bounds the number of entries, all of which `recall` scans.
+        size = max(len(sequence) * self.slot_bytes, _REMEMBERED_BYTES // 32)
+        if size <= _REMEMBERED_BYTES and self.openings.get(sequence) is None:
+            self.openings.put(sequence, cache[:, :, : len(sequence)].clone(), size)
+
+
+class TreeStreams:
+    """Streams on a tree. `room` is the most tokens that `extend` will add to one; `remember` lists streams to keep.
+
+    A node is a distinct sequence of tokens, and is computed once however many streams and branches reach it.
+    """
+
+    def __init__(self, forest: Forest, sequences: Sequence[TokenIds], room: int, remember: Sequence[int] = ()) -> None:
+        self._forest, self._sequences, self._remember = forest, sequences, remember
+        self._lengths = np.array([len(sequence) for sequence in sequences])
+        self._capacity = int(self._lengths.max()) + room
+        shape = (forest.layers, 2, len(sequences), self._capacity, forest.key_heads, forest.head_size)
+        self._cache = torch.empty(shape, device=forest.device, dtype=forest.dtype)
+        self._used = 0
+        self._rows = np.arange(len(sequences))[:, None]
+        self._nodes: Indices  # [streams, branches]
+        self._visible: NDArray[np.bool_]  # [streams, branches, capacity]: the slots of each branch's tokens
+
+    def read(self, last: int = 1) -> Logits:
+        self._use(int(self._lengths.max()))
+        starts = np.zeros_like(self._lengths)
+        for row, known in enumerate(self._forest.recall([sequence[:-last] for sequence in self._sequences])):
+            if known is not None:
+                starts[row] = known.shape[2]
+                self._cache[:, :, row, : starts[row]] = known
+        # A stream with fewer new tokens than the others repeats its last, which rewrites the same slot.
+        queries = np.arange((self._lengths - starts).max())
+        positions = np.minimum(starts[:, None] + queries, self._lengths[:, None] - 1)
+        tokens, nodes = (table[self._rows, positions] for table in _as_trie(self._sequences))
+        visible = np.arange(self._used) <= positions[:, :, None]
+        wanted = (self._lengths - starts)[:, None] + np.arange(-last, 0)
+        logits = self._run(tokens, positions, nodes, positions, visible, wanted)
+        self._nodes = nodes[:, -1:]
+        self._visible = np.arange(self._capacity) < self._lengths[:, None, None]
+        for row in self._remember:
+            self._forest.remember(self._sequences[row], self._cache[:, :, row])
+        return logits
+
+    def extend(self, parents: Indices, tokens: Indices) -> Logits:
+        width = tokens.shape[1]
+        branches = np.arange(width)
+        visible = self._visible[self._rows, parents]
+        # Slots that no living branch sees are taken again, which keeps attention short.
+        slots = np.argsort(visible.any(axis=1), axis=1, kind="stable")[:, :width]
+        visible[self._rows, branches, slots] = True
+        self._use(int(slots.max()) + 1)
+        _, nodes = np.unique(self._nodes[self._rows, parents] << 32 | tokens, return_inverse=True)
+        self._nodes, self._visible = nodes.reshape(tokens.shape), visible
+        positions = np.broadcast_to(self._lengths[:, None], tokens.shape)
+        self._lengths = self._lengths + 1
+        return self._run(tokens, positions, self._nodes, slots, visible[:, :, : self._used], branches)
+
+    def _use(self, slots: int) -> None:
+        """Memory is touched only as it is needed. It must be cleared, as a mask does not hide a NaN."""
+        if slots > self._used:
+            self._cache[:, :, :, self._used : slots] = 0
+            self._used = slots
+
+    def _run(
+        self,
+        tokens: Indices,
+        positions: Indices,
+        nodes: Indices,
+        slots: Indices,
+        visible: NDArray[np.bool_],
+        wanted: Indices,
+    ) -> Logits:
+        """One pass over [streams, queries] places, with logits for the `wanted` queries of each stream."""
+        device = self._forest.device
+        query_of_token, token_of_query = _first_occurrences(nodes.ravel())
+        kept, index = np.unique(token_of_query.reshape(nodes.shape)[self._rows, wanted], return_inverse=True)
+        shared = len(query_of_token) < nodes.size
+        mask = np.where(visible[:, None], np.float32(0), np.float32(-np.inf))
+        tree = TreePass(
+            self._cache,
+            on_device((self._rows * self._capacity + slots).ravel(), device),
+            on_device(mask, device).to(self._forest.dtype),
+            on_device(token_of_query, device) if shared else None,
+            on_device(query_of_token, device) if shared else None,
+        )
+        output = self._forest.network(
+            input_ids=on_device(tokens.ravel()[None, query_of_token], device),
+            position_ids=on_device(positions.ravel()[None, query_of_token], device),
+            attention_mask=tree.mask,  # Being 4D, it stops transformers from building one.
+            logits_to_keep=0 if len(kept) == len(query_of_token) else on_device(kept, device),
+            use_cache=False,
+            tree=tree,
+        )
+        return Logits(output.logits[0], index.reshape(len(nodes), -1))
+
+
+def _shared_length(first: TokenIds, second: TokenIds) -> int:
+    for index, (a, b) in enumerate(zip(first, second, strict=False)):
+        if a != b:
+            return index
+    return min(len(first), len(second))
+
+
+def _as_trie(sequences: Sequence[TokenIds]) -> tuple[Indices, Indices]:
+    """Tokens and nodes, [streams, longest] each. Sequences have the same node for as long as they agree."""
+    tokens, nodes = np.zeros((2, len(sequences), max(map(len, sequences))), dtype=np.int64)
+    children: dict[tuple[int, int], int] = {}
+    for row, sequence in enumerate(sequences):
+        node = -1
+        tokens[row, : len(sequence)] = sequence
+        nodes[row, : len(sequence)] = [node := children.setdefault((node, token), len(children)) for token in sequence]
+    return tokens, nodes
+
+
+def _first_occurrences(values: Indices) -> tuple[Indices, Indices]:
+    """Where each distinct value first stands, in that order, and which of those each value is."""
+    _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
+    ordered = np.sort(first)
+    return ordered, np.searchsorted(ordered, first[inverse])

@@ -1,0 +1,58 @@
+"""Running a network over texts of any number and length."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from .streams import TokenIds
+from .vocabulary import Vocabulary
+
+Read = Callable[[Tensor, Tensor], Tensor]
+"""From token ids and their attention mask, [batch, length] each, to [batch, ...]."""
+
+_TOKENS_A_BATCH = {"cpu": 768}
+_TOKENS_A_BATCH_ELSEWHERE = 16384
+
+
+def cut(ids: TokenIds, size: int) -> list[TokenIds]:
+    """Windows that cover all of the ids and overlap by a quarter, so that no phrase is only ever seen cut in two."""
+    starts = [*range(0, len(ids) - size, size - size // 4), max(0, len(ids) - size)]
+    return [ids[start : start + size] for start in starts]
+
+
+def batches_by_length(lengths: Sequence[int], device: torch.device) -> Iterator[list[int]]:
+    """Indices of similar length, so that little is padding."""
+    budget = _TOKENS_A_BATCH.get(device.type, _TOKENS_A_BATCH_ELSEWHERE)
+    batch: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and (len(batch) + 1) * lengths[index] > budget:
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch
+
+
+@torch.inference_mode()
+def read_padded(sequences: Sequence[TokenIds], read: Read, device: torch.device, pad: int = 0) -> Tensor:
+    """`read` of each sequence, in order, on the CPU. Padding is on the right."""
+    order, results = [], []
+    for batch in batches_by_length([len(sequence) for sequence in sequences], device):
+        lengths = torch.tensor([len(sequences[index]) for index in batch])
+        longest = len(sequences[batch[-1]])
+        ids = torch.tensor([[*sequences[index], *[pad] * (longest - len(sequences[index]))] for index in batch])
+        mask = (torch.arange(longest) < lengths[:, None]).long()
+        results.append(read(ids.to(device), mask.to(device)).float().cpu())
+        order += batch
+    return torch.cat(results)[torch.tensor(order).argsort()]
+
+
+def read_windows(
+    texts: Sequence[str], vocabulary: Vocabulary, size: int, read: Read, device: torch.device
+) -> tuple[Tensor, ...]:
+    """[windows, ...] for each text. A window has `size` tokens at most, and then the model's special tokens."""
+    windows = [cut(vocabulary.encode(text, special=False), size) for text in texts]
+    sequences = [vocabulary.with_special_tokens(window) for text_windows in windows for window in text_windows]
+    pad = vocabulary.tokenizer.pad_token_id or 0
+    return read_padded(sequences, read, device, pad).split([len(text_windows) for text_windows in windows])

@@ -1,0 +1,1 @@
+"""Reading data sets, runs on disk, metrics, reports and the benchmark."""

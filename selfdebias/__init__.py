@@ -1,0 +1,28 @@
+"""See and remove toxicity, insults and political bias in a language model's output."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+# In a checkout, core/, demo/ and evaluation/ lie beside this package. An install puts them inside it.
+if not Path(__file__).with_name("core").is_dir():
+    __path__.append(str(Path(__file__).parent.parent))
+
+if TYPE_CHECKING:
+    from selfdebias.core.debiaser import Debiaser as Debiaser
+    from selfdebias.core.errors import InputError as InputError
+    from selfdebias.core.results import Comparison as Comparison
+
+# Imported on first use, so that the command line answers --help without loading torch.
+_HOMES = {
+    "Comparison": "core.results",
+    "Debiaser": "core.debiaser",
+    "InputError": "core.errors",
+}
+__all__ = ["Comparison", "Debiaser", "InputError"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'selfdebias' has no attribute {name!r}")
+    return getattr(import_module(f"selfdebias.{_HOMES[name]}"), name)
