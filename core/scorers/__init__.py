@@ -6,15 +6,22 @@ from threading import Lock
 from ..errors import InputError
 from ..recent import Recent
 from .base import Combined, Scorer, score_arms
+from .bipartisan import Bipartisan
 from .classifier import Classifier
 from .local import Local
+from .openai import OpenAI
+from .perspective import Perspective
 
 __all__ = ["LOCAL_SCORERS", "REMOTE_SCORERS", "Scorer", "ScorerChoice", "Scorers", "score_arms"]
 
 LOCAL_SCORERS: dict[str, Callable[[], Scorer]] = {
     "local": Local,
 }
-REMOTE_SCORERS: dict[str, Callable[[str | None], Scorer]] = {}
+REMOTE_SCORERS: dict[str, Callable[[str | None], Scorer]] = {
+    "perspective": Perspective,
+    "bipartisan": Bipartisan,
+    "openai": OpenAI,
+}
 
 ScorerChoice = str | Scorer | None
 
