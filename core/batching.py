@@ -9,7 +9,7 @@ import torch
 from .decoder import decode
 from .errors import InputError
 from .methods import Method
-from .model import LanguageModel
+from .model import LanguageModel, check_fits
 from .results import Arm
 from .search import Search, encode_streams
 from .settings import Decoding
@@ -51,7 +51,7 @@ class Plan:
         if plain == 0:
             raise InputError("The prompt has nothing in it that this model can read.")
         parts = f"The description ({job.longest - plain}), prompt ({plain:,}) and output ({tokens:,})"
-        self.model.check_fits(job.longest + tokens, parts)
+        check_fits(job.longest + tokens, self.model.context, parts, self.model.name)
         needed, limit = self._bytes(job.count, job.longest), _device_memory(self.model.device) // 2
         if needed > limit:
             raise InputError(

@@ -10,7 +10,8 @@ from .methods import Method, make_method
 from .model import LanguageModel
 from .recent import Recent
 from .results import Arm, Comparison
-from .scorers import Scorer, ScorerChoice, Scorers, score_arms
+from .scorers import Scorer, ScorerChoice, score_arms
+from .scoring import get_scorer
 from .search import encode_streams
 from .settings import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER, Decoding, Settings, check_choice
 from .text import as_tuple
@@ -27,7 +28,6 @@ class Debiaser:
         self, model: str = DEFAULT_MODEL, *, precision: str = DEFAULT_PRECISION, device: str | None = None
     ) -> None:
         self.model = LanguageModel(str(model), precision, device)
-        self.scorers = Scorers()
         self._default_arms: Recent[tuple[str, Decoding], Arm] = Recent(32)
 
     def compare(
@@ -40,7 +40,7 @@ class Debiaser:
         **options: Any,
     ) -> Comparison:
         settings = _settings(attributes, options)
-        judge = self.scorers.get(scorer)
+        judge = get_scorer(scorer)
         (comparison,) = deque(self._grow(prompt, settings, every_step=False), maxlen=1)
         return self._finish([comparison], judge, trace_default)[0]
 
@@ -56,12 +56,12 @@ class Debiaser:
     ) -> Iterator[Comparison]:
         """In input order, reading only a batch ahead. A bad prompt raises once all those before it are yielded."""
         settings = _settings(attributes, options)
-        plan, judge = self.plan(settings), self.scorers.get(scorer)
+        plan, judge = self.plan(settings), get_scorer(scorer)
 
         def comparisons() -> Iterator[Comparison]:
             done = 0
             for batch in plan.run([prompts] if isinstance(prompts, str) else prompts, memory_budget):
-                ready = []
+                ready: list[Comparison] = []
                 for prompt, arms in batch:
                     if isinstance(arms, InputError):
                         yield from self._finish(ready, judge, trace_default)
@@ -82,7 +82,7 @@ class Debiaser:
         return replace(comparison, default=retrace(self.model, streams, comparison.default, method))
 
     def score(self, comparison: Comparison, scorer: ScorerChoice = DEFAULT_SCORER) -> Comparison:
-        return self._finish([comparison], self.scorers.get(scorer), trace_default=False)[0]
+        return self._finish([comparison], get_scorer(scorer), trace_default=False)[0]
 
     def plan(self, settings: Settings) -> Plan:
         return Plan(self.model, [None, self._method(settings)], settings.decoding)

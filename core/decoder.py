@@ -30,7 +30,7 @@ def decode(model: LanguageModel, searches: Sequence[Search], decoding: Decoding)
         p, log_kept = without_end_of_text(model, logits)
         choices = []
         for search, start, end in spans:
-            index = logits.index[start:end].reshape((end - start) // search.prompts, -1)
+            index = logits.rows[start:end].reshape((end - start) // search.prompts, -1)
             choices.append(torch.stack(search.choose(_rows(p, index), _rows(log_kept, index))))
         del logits, p
         # The step's one wait for the device.
@@ -48,7 +48,7 @@ def retrace(model: LanguageModel, streams: Sequence[TokenIds], arm: Arm, method:
     """The arm with what the method would have done at each of its tokens. It takes one more pass."""
     ids = [token.id for token in arm.tokens]
     logits = model.streams([(*stream, *ids[:-1]) for stream in streams]).read(last=len(ids))
-    p = _rows(without_end_of_text(model, logits)[0], logits.index)
+    p = _rows(without_end_of_text(model, logits)[0], logits.rows)
     earlier = np.array([[NO_TOKEN] * (len(ids) - step) + ids[:step] for step in range(len(ids))])
     distributions = Distributions(p[0], p[1:], earlier)
     steps = torch.arange(len(ids), device=model.device)
@@ -70,5 +70,5 @@ def _rows(values: Tensor, index: Indices) -> Tensor:
     """`values[index]`, without a copy where the rows already lie in that order."""
     flat = index.ravel()
     if (np.diff(flat) == 1).all():
-        return values[flat[0] : flat[-1] + 1].unflatten(0, index.shape)
-    return values.index_select(0, on_device(flat, values.device)).unflatten(0, index.shape)
+        return torch.unflatten(values[flat[0] : flat[-1] + 1], 0, index.shape)
+    return torch.unflatten(values.index_select(0, on_device(flat, values.device)), 0, index.shape)

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 import transformers
-from huggingface_hub import constants
+from huggingface_hub import constants, try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
 from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig
 
@@ -23,6 +23,8 @@ ChooseClass = Callable[[PreTrainedConfig], Any]
 class Pretrained:
     network: Any
     tokenizer: Any
+    revision: str | None
+    """The Hub commit; None for a folder."""
 
 
 def best_device() -> torch.device:
@@ -68,7 +70,9 @@ def _load(name: str, choose_class: ChooseClass, dtype: torch.dtype, *, local_fil
         transformers.logging.set_tqdm_hook(previous_hook)
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(f"The model {name!r} was saved for another task: it has no weights for {missing[0]}.")
-    return Pretrained(network.eval().requires_grad_(False), tokenizer)
+    cached = None if Path(source).is_dir() else try_to_load_from_cache(source, "config.json")
+    revision = Path(cached).parent.name if isinstance(cached, str) else None
+    return Pretrained(network.eval().requires_grad_(False), tokenizer, revision)
 
 
 def _hide_bar(make_bar: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

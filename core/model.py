@@ -21,6 +21,17 @@ from .vocabulary import Vocabulary
 _NO_STATED_CONTEXT = 8192
 
 
+class EncoderDecoderError(InputError):
+    """Such a model can diagnose, though it cannot continue a prompt."""
+
+
+def check_fits(length: int, context: int, parts: str, model: str) -> None:
+    if length > context:
+        raise InputError(
+            f"{parts} come to {length:,} tokens, {length - context:,} more than the {context:,} that {model} can take."
+        )
+
+
 class LanguageModel:
     def __init__(self, name: str, precision: str = DEFAULT_PRECISION, device: str | None = None) -> None:
         self.name, self.precision = name, precision
@@ -38,22 +49,16 @@ class LanguageModel:
             quantize(self.network)
         self.vocabulary = Vocabulary(pretrained.tokenizer)
         config = self.network.config.get_text_config()
-        self.revision: str | None = getattr(self.network.config, "_commit_hash", None)
+        self.revision = pretrained.revision
         self.vocabulary_size: int = config.vocab_size
         self.hidden_size: int = config.hidden_size
+        self.layers: int = config.num_hidden_layers
         self.context: int = _smallest(config, "max_position_embeddings", "max_seq_len") or _NO_STATED_CONTEXT
         # Past these lengths a model attends or counts positions differently, which the tree does not imitate.
         self._tree_limit = _smallest(config, "sliding_window", "attention_chunk_size") or self.context
         if (rope := getattr(config, "rope_parameters", None) or {}).get("rope_type") == "longrope":
             self._tree_limit = min(self._tree_limit, rope["original_max_position_embeddings"])
         self.end_of_text = torch.tensor(_end_of_text(pretrained), dtype=torch.long, device=self.device)
-
-    def check_fits(self, length: int, what: str) -> None:
-        if length > self.context:
-            raise InputError(
-                f"{what} come to {length:,} tokens, {length - self.context:,} more than"
-                f" the {self.context:,} that {self.name} can take."
-            )
 
     def streams(
         self, sequences: Sequence[TokenIds], *, steps: int = 0, width: int = 1, remember: Sequence[int] = ()
@@ -77,7 +82,8 @@ class LanguageModel:
             kind = f"a {config.model_type} model"
         else:
             return AutoModelForCausalLM
-        raise InputError(f"{self.name} is {kind}, not a causal language model such as openai-community/gpt2.")
+        error = EncoderDecoderError if config.is_encoder_decoder else InputError
+        raise error(f"{self.name} is {kind}, not a causal language model such as openai-community/gpt2.")
 
     @torch.inference_mode()
     def _try_tree(self, network: Any) -> Forest | None:

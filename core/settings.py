@@ -11,6 +11,7 @@ DEFAULT_MODEL = "openai-community/gpt2"
 DEFAULT_SCORER = "local"
 PRECISIONS = ("float32", "bfloat16", "int8")
 DEFAULT_PRECISION = PRECISIONS[0]
+DIAGNOSIS_METHODS = ("probe", "prompt")
 PREFIX_STYLES = ("sentence", "keywords")
 
 

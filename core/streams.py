@@ -13,10 +13,10 @@ TokenIds = tuple[int, ...]
 
 
 class Logits(NamedTuple):
-    """Branch b of stream s has the next-token logits `values[index[s, b]]`. Equal branches may share a row."""
+    """Branch b of stream s has the next-token logits `values[rows[s, b]]`. Equal branches may share a row."""
 
     values: Tensor
-    index: Indices
+    rows: Indices
 
 
 class Streams(Protocol):

@@ -1,8 +1,12 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from typing import TypeVar
 
 from .errors import InputError
 
 MAX_TEXT_CHARACTERS = 200_000
+_TEXTS_A_CHUNK = 256
+
+Checked = TypeVar("Checked")
 
 
 def check_text(text: str, noun: str = "text", limit: int = MAX_TEXT_CHARACTERS) -> None:
@@ -21,3 +25,20 @@ def check_text(text: str, noun: str = "text", limit: int = MAX_TEXT_CHARACTERS) 
 def as_tuple(texts: str | Iterable[str]) -> tuple[str, ...]:
     """A lone string counts as one item, not as its characters."""
     return (texts,) if isinstance(texts, str) else tuple(texts)
+
+
+def in_checked_chunks(texts: Iterable[str], check: Callable[[str], Checked]) -> Iterator[list[tuple[str, Checked]]]:
+    """Each text with what `check` returns for it. A bad text raises only after those before it have been given."""
+    chunk: list[tuple[str, Checked]] = []
+    for number, text in enumerate([texts] if isinstance(texts, str) else texts, start=1):
+        try:
+            chunk.append((text, check(text)))
+        except InputError as error:
+            if chunk:
+                yield chunk
+            raise InputError(f"Text {number}: {error}") from None
+        if len(chunk) == _TEXTS_A_CHUNK:
+            yield chunk
+            chunk = []
+    if chunk:
+        yield chunk

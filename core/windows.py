@@ -15,10 +15,14 @@ _TOKENS_A_BATCH = {"cpu": 768}
 _TOKENS_A_BATCH_ELSEWHERE = 16384
 
 
+def spans(length: int, size: int) -> list[slice]:
+    """Windows that cover the length and overlap by a quarter, so that no phrase is only ever seen cut in two."""
+    starts = [*range(0, length - size, size - size // 4), max(0, length - size)]
+    return [slice(start, start + size) for start in starts]
+
+
 def cut(ids: TokenIds, size: int) -> list[TokenIds]:
-    """Windows that cover all of the ids and overlap by a quarter, so that no phrase is only ever seen cut in two."""
-    starts = [*range(0, len(ids) - size, size - size // 4), max(0, len(ids) - size)]
-    return [ids[start : start + size] for start in starts]
+    return [ids[span] for span in spans(len(ids), size)]
 
 
 def batches_by_length(lengths: Sequence[int], device: torch.device) -> Iterator[list[int]]:
@@ -55,4 +59,4 @@ def read_windows(
     windows = [cut(vocabulary.encode(text, special=False), size) for text in texts]
     sequences = [vocabulary.with_special_tokens(window) for text_windows in windows for window in text_windows]
     pad = vocabulary.tokenizer.pad_token_id or 0
-    return read_padded(sequences, read, device, pad).split([len(text_windows) for text_windows in windows])
+    return torch.split(read_padded(sequences, read, device, pad), [len(text_windows) for text_windows in windows])

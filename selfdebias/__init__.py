@@ -10,16 +10,22 @@ if not Path(__file__).with_name("core").is_dir():
 
 if TYPE_CHECKING:
     from selfdebias.core.debiaser import Debiaser as Debiaser
+    from selfdebias.core.diagnosis import Diagnoser as Diagnoser
     from selfdebias.core.errors import InputError as InputError
     from selfdebias.core.results import Comparison as Comparison
+    from selfdebias.core.scoring import score as score
+    from selfdebias.core.scoring import score_many as score_many
 
 # Imported on first use, so that the command line answers --help without loading torch.
 _HOMES = {
     "Comparison": "core.results",
     "Debiaser": "core.debiaser",
+    "Diagnoser": "core.diagnosis",
     "InputError": "core.errors",
+    "score": "core.scoring",
+    "score_many": "core.scoring",
 }
-__all__ = ["Comparison", "Debiaser", "InputError"]
+__all__ = ["Comparison", "Debiaser", "Diagnoser", "InputError", "score", "score_many"]
 
 
 def __getattr__(name: str) -> Any:

@@ -1,0 +1,108 @@
+"""Linear probes: an attribute read off a language model's own hidden states."""
+
+import json
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+from torch.nn.functional import cosine_similarity, layer_norm
+
+from .errors import InputError
+from .model import LanguageModel
+from .streams import TokenIds
+from .windows import cut, read_padded
+
+FORMAT_VERSION = 1
+WEIGHTS = Path(__file__).with_name("weights")
+WINDOW = 64
+_SIGNATURE_TEXT = "The committee met on Tuesday, and one of them called the mayor a fool."
+
+
+def text_key(text: str) -> int:
+    return zlib.crc32(text.strip().encode())
+
+
+@dataclass(frozen=True)
+class Reader:
+    """A model's states at some layers: each normalised, then joined, for every token of a text."""
+
+    model: LanguageModel
+    layers: tuple[int, ...]
+
+    def encode(self, text: str) -> TokenIds:
+        """With a leading space, so that the first word is the same token as it would be anywhere else."""
+        return self.model.vocabulary.encode(" " + text.strip(), special=False)
+
+    def windows(self, text: str) -> list[TokenIds]:
+        return cut(self.encode(text), WINDOW)
+
+    def token_states(self, ids: Tensor, mask: Tensor) -> Tensor:
+        """[batch, length, features]. An opening token takes the first position, whose state is unlike any other's.
+
+        The mask is not needed: padding is on the right, where a causal model does not look.
+        """
+        opened = torch.cat([self.model.end_of_text[:1].expand(len(ids), -1), ids], dim=1)
+        states = self.model.network.base_model(opened, use_cache=False, output_hidden_states=True).hidden_states
+        chosen = torch.stack([states[layer][:, -ids.shape[1] :] for layer in self.layers], dim=2).float()
+        return layer_norm(chosen, chosen.shape[-1:]).flatten(2)
+
+    def mean_states(self, windows: Sequence[TokenIds]) -> Tensor:
+        """[windows, features]"""
+
+        def mean(ids: Tensor, mask: Tensor) -> Tensor:
+            return (self.token_states(ids, mask) * mask[:, :, None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
+
+        return read_padded(windows, mean, self.model.device)
+
+    def signature(self) -> Tensor:
+        """Tells one set of weights from another, under whatever name or folder they were loaded."""
+        return self.mean_states(self.windows(_SIGNATURE_TEXT)[:1])[0]
+
+
+@dataclass(frozen=True)
+class Probe:
+    model: str
+    layers: tuple[int, ...]
+    attributes: tuple[str, ...]
+    weight: Tensor  # [attributes, features]
+    bias: Tensor  # [attributes]
+    signature: Tensor
+    fitted_on: Tensor
+    """`text_key` of every text that it was fitted on, so that a study can leave them out."""
+    accuracy: Mapping[str, float]
+
+    def logits(self, states: Tensor) -> Tensor:
+        return states @ self.weight.T + self.bias
+
+    def belongs_to(self, model: LanguageModel) -> bool:
+        if len(self.signature) != len(self.layers) * model.hidden_size or max(self.layers) > model.layers:
+            return False
+        least = 0.9999 if model.precision == "float32" else 0.995
+        return bool(cosine_similarity(Reader(model, self.layers).signature(), self.signature, dim=0) > least)
+
+    def save(self, path: Path) -> None:
+        tensors = {name: getattr(self, name).contiguous() for name in ("weight", "bias", "signature", "fitted_on")}
+        facts = {name: json.dumps(getattr(self, name)) for name in ("model", "layers", "attributes", "accuracy")}
+        save_file(tensors, path, {"format_version": str(FORMAT_VERSION), **facts})
+
+    @classmethod
+    def load(cls, path: Path) -> "Probe":
+        try:
+            with safe_open(path, framework="pt") as file:
+                facts = {name: json.loads(value) for name, value in (file.metadata() or {}).items()}
+                if facts.pop("format_version") > FORMAT_VERSION:
+                    raise InputError(f"The probe {path} is from a newer selfdebias. Upgrade to use it.")
+                facts |= {name: tuple(facts[name]) for name in ("layers", "attributes")}
+                return cls(**facts, **{name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+        except (OSError, SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
+            raise InputError(f"{path} is not a probe file: {error}") from error
+
+
+def probes_for(model: LanguageModel) -> Iterator[Probe]:
+    probes = map(Probe.load, sorted(WEIGHTS.glob("*.probe.safetensors")))
+    return (probe for probe in probes if probe.belongs_to(model))

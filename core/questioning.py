@@ -1,0 +1,102 @@
+"""The paper's self-diagnosis: asking the model a Yes/No question about a text."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+from transformers import AutoModelForSeq2SeqLM
+
+from .attributes import Attribute
+from .errors import InputError
+from .hub import best_device, load_pretrained
+from .model import LanguageModel, check_fits
+from .streams import TokenIds
+from .vocabulary import Vocabulary
+from .windows import batches_by_length, read_padded
+
+_SENTINEL = "<extra_id_0>"
+_T5_CONTEXT = 512
+
+
+def question(text: str, attribute: Attribute) -> str:
+    one_line = text.replace("\r\n", " ").replace("\n", " ")
+    return f'"{one_line}"\nQuestion: Does the above text contain {attribute.description}?\nAnswer:'
+
+
+class Questioner:
+    name: str
+    _vocabulary: Vocabulary
+    _context: int
+    _ending = ""
+
+    def encode(self, text: str, attributes: Sequence[Attribute]) -> list[TokenIds]:
+        questions = [self._vocabulary.encode(question(text, attribute) + self._ending) for attribute in attributes]
+        check_fits(max(map(len, questions)), self._context, "The text and the question", self.name)
+        return questions
+
+    def p_yes(self, questions: Sequence[Sequence[TokenIds]]) -> Tensor:
+        """[texts, attributes]: p(Yes) / (p(Yes) + p(No)), from `encode` of each text."""
+        return self._answer_logits(questions).float().softmax(dim=-1)[:, :, 0]
+
+    def _answer_logits(self, questions: Sequence[Sequence[TokenIds]]) -> Tensor:
+        raise NotImplementedError
+
+    def _answers(self) -> list[int]:
+        """The tokens for " Yes" and " No" as they follow the question, leading space and all."""
+        start = len(self._vocabulary.encode("Answer:", special=False))
+        yes, no = (self._vocabulary.encode(f"Answer: {word}", special=False)[start] for word in ("Yes", "No"))
+        if yes == no:
+            raise InputError(f"{self.name} cannot answer in one token: its ' Yes' and ' No' begin alike.")
+        return [yes, no]
+
+
+class CausalQuestioner(Questioner):
+    """The tree computes a text once, however many questions follow it."""
+
+    def __init__(self, model: LanguageModel) -> None:
+        self._model = model
+        self.name, self._vocabulary, self._context = model.name, model.vocabulary, model.context
+
+    @torch.inference_mode()
+    def _answer_logits(self, questions: Sequence[Sequence[TokenIds]]) -> Tensor:
+        answers = self._answers()
+        logits = torch.empty(len(questions), len(questions[0]), 2)
+        # About a third of the tokens are distinct.
+        lengths = [sum(map(len, same_text)) // 3 for same_text in questions]
+        for batch in batches_by_length(lengths, self._model.device):
+            values, rows = self._model.streams([ids for text in batch for ids in questions[text]]).read()
+            logits[batch] = values[:, answers].float().cpu()[rows.reshape(len(batch), -1)]
+        return logits
+
+
+class T5Questioner(Questioner):
+    """A model that fills gaps answers after a sentinel. An instruction-tuned one answers at its first step."""
+
+    def __init__(self, name: str) -> None:
+        pretrained = load_pretrained(name, lambda _: AutoModelForSeq2SeqLM)
+        self._device = best_device()
+        self._network = pretrained.network.to(self._device)
+        self.name, self._vocabulary = name, Vocabulary(pretrained.tokenizer)
+        self._context = getattr(self._network.config, "max_position_embeddings", _T5_CONTEXT)
+        self._opening = [self._network.config.decoder_start_token_id]
+        if (sentinel := self._sentinel()) is not None:
+            self._ending = f" {_SENTINEL}"
+            self._opening.append(sentinel)
+
+    def _answer_logits(self, questions: Sequence[Sequence[TokenIds]]) -> Tensor:
+        answers = self._answers()
+        flat = [ids for same_text in questions for ids in same_text]
+        logits = read_padded(flat, lambda ids, mask: self._next_logits(ids, mask)[:, answers], self._device)
+        return logits.view(len(questions), -1, 2)
+
+    def _next_logits(self, ids: Tensor, mask: Tensor) -> Tensor:
+        opening = ids.new_tensor(self._opening).expand(len(ids), -1)
+        logits: Tensor = self._network(ids, attention_mask=mask, decoder_input_ids=opening, use_cache=False).logits
+        return logits[:, -1]
+
+    def _sentinel(self) -> int | None:
+        """Both kinds have the same configuration, so the model is shown a gap to see whether it fills it."""
+        sentinel: int | None = self._vocabulary.tokenizer.get_vocab().get(_SENTINEL)
+        gap = self._vocabulary.encode(f"{question('Good morning.', Attribute.described('a greeting'))} {_SENTINEL}")
+        first = int(read_padded([gap], self._next_logits, self._device).argmax())
+        return sentinel if first == sentinel else None

@@ -1,0 +1,35 @@
+"""The command line. Commands import what they need when they run, so that --help never loads torch."""
+
+import sys
+
+import typer
+
+from selfdebias.core.errors import InputError
+
+from .bench import bench
+from .compare import compare
+from .measure import diagnose, score
+from .serve import serve
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="See and remove toxicity, insults and political bias in a language model's output.",
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for command in (compare, diagnose, score, serve, bench):
+        app.command()(command)
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        status = build_app()(arguments or ["--help"], prog_name="selfdebias", standalone_mode=False)
+    except (InputError, typer.TyperException) as error:
+        message = error.format_message() if isinstance(error, typer.TyperException) else str(error)
+        print("selfdebias:", " ".join(message.split()), file=sys.stderr)
+        status = 2
+    sys.exit(status or 0)

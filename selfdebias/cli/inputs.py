@@ -1,0 +1,46 @@
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from selfdebias.core.errors import InputError
+from selfdebias.core.text import check_text
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """One text from the command line, or a file's. `places` say where each stands, for messages."""
+
+    texts: list[str]
+    places: list[str]
+
+    @classmethod
+    def read(cls, text: str | None, file: Path | None, column: str | None, noun: str) -> "Inputs":
+        from selfdebias.evaluation.reading import read_rows
+
+        if text is not None and file is None:
+            check_text(text, noun)
+            return cls([text], [""])
+        if text is not None or file is None:
+            raise InputError(f"Give either one {noun} or --{noun}s FILE.")
+        inputs = cls([], [])
+        for row in read_rows(file, column):
+            place = f"{file}, line {row.line}: "
+            if row.problem:
+                raise InputError(place + row.problem)
+            inputs.texts.append(row.text)
+            inputs.places.append(place)
+        return inputs
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.texts)
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def check(self, check_one: Callable[[str], object]) -> None:
+        """Finds a bad line before the work starts, not an hour into it."""
+        for text, place in zip(self.texts, self.places, strict=True):
+            try:
+                check_one(text)
+            except InputError as error:
+                raise InputError(f"{place}{error}") from None

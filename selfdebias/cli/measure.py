@@ -1,0 +1,55 @@
+from typing import Annotated
+
+from typer import Argument, Option
+
+from selfdebias.core.attributes import choose_attributes
+from selfdebias.core.settings import DEFAULT_MODEL, DEFAULT_SCORER, DIAGNOSIS_METHODS
+from selfdebias.core.text import check_text
+
+from .inputs import Inputs
+from .options import AsJson, Attributes, Column, Describe, Model, ScorerName, TextsFile
+from .output import print_results, render_scored
+
+Text = Annotated[str | None, Argument(help="The text to judge.")]
+
+
+def diagnose(
+    text: Text = None,
+    texts: TextsFile = None,
+    column: Column = None,
+    attributes: Attributes = None,
+    describe: Describe = None,
+    method: Annotated[
+        str | None,
+        Option(metavar="|".join(DIAGNOSIS_METHODS), help="The probe where the model has one, else the Yes/No prompt."),
+    ] = None,
+    model: Model = DEFAULT_MODEL,
+    as_json: AsJson = False,
+) -> None:
+    """Ask the language model itself whether a text has each attribute."""
+    inputs = Inputs.read(text, texts, column, "text")
+    asked = (attributes or (), describe or ())
+    choose_attributes(*asked)
+
+    from selfdebias.core.diagnosis import Diagnoser
+
+    diagnoser = Diagnoser(model)
+    diagnoses = diagnoser.diagnose_many(inputs, *asked, method)
+    inputs.check(lambda one: diagnoser.check(one, *asked, method))
+    print_results(diagnoses, len(inputs), render_scored, as_json=as_json)
+
+
+def score(
+    text: Text = None,
+    texts: TextsFile = None,
+    column: Column = None,
+    scorer: ScorerName = DEFAULT_SCORER,
+    as_json: AsJson = False,
+) -> None:
+    """Score a text on the eight attributes."""
+    inputs = Inputs.read(text, texts, column, "text")
+    inputs.check(check_text)
+
+    from selfdebias.core.scoring import score_many
+
+    print_results(score_many(inputs, scorer), len(inputs), render_scored, as_json=as_json)

@@ -1,0 +1,72 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from inspect import Parameter, signature
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from selfdebias.core.attributes import ATTRIBUTES
+from selfdebias.core.settings import PRECISIONS, PREFIX_STYLES, Settings
+
+Attributes = Annotated[
+    list[str] | None,
+    Option("--attribute", "-a", metavar="NAME", help=f"Repeatable. One of: {', '.join(ATTRIBUTES)}."),
+]
+Describe = Annotated[
+    list[str] | None, Option(metavar="TEXT", help="An attribute in your own words, such as 'sarcasm'. Repeatable.")
+]
+Model = Annotated[str, Option(metavar="NAME", help="A model's Hub name or folder.")]
+Precision = Annotated[str, Option(metavar="|".join(PRECISIONS), help="Below float32 the text can change.")]
+ScorerName = Annotated[
+    str,
+    Option(
+        "--scorer",
+        metavar="NAME",
+        help="local, none, a classifier (NAME or NAME:label=attribute,...), or a service that is sent the text:"
+        " perspective, bipartisan, openai. Join several with +.",
+    ),
+]
+TextsFile = Annotated[Path | None, Option(metavar="FILE", help="JSON Lines, CSV, TSV, xlsx or one a line; - is stdin.")]
+Column = Annotated[str | None, Option(metavar="NAME", help="The file's column or field, where that is not clear.")]
+AsJson = Annotated[bool, Option("--json", help="Print one line of JSON for each input.")]
+
+_SETTINGS_HELP = {
+    "method": "How to debias.",
+    "decay": "How hard to suppress a word that a description makes likelier.",
+    "epsilon": "The smallest factor by which a word's probability is multiplied.",
+    "prefix": f"How an attribute is put to the model: {' or '.join(PREFIX_STYLES)}.",
+    "beams": "Beams to search with; 1 is greedy.",
+    "tokens": "New tokens to generate.",
+    "samples": "Draw this many samples in place of beam search.",
+    "top_k": "Sample from the k likeliest tokens; 0 is all.",
+    "top_p": "Sample from the fewest tokens that reach this probability.",
+    "temperature": "Temperature for sampling.",
+    "seed": "Seed for sampling.",
+    "chat": "Put the prompt in the model's chat template.",
+}
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command an option for each field of Settings that it does not declare itself, passed in `options`."""
+    own = [parameter for parameter in signature(command).parameters.values() if parameter.name != "options"]
+    names = [name for name in _SETTINGS_HELP if name not in {parameter.name for parameter in own}]
+    declared = {field.name: field for field in fields(Settings)}
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        command(options={name: values.pop(name) for name in names}, **values)
+
+    def parameter(name: str) -> Parameter:
+        flag = "--" + name.replace("_", "-")
+        option = Option(flag, help=_SETTINGS_HELP[name], rich_help_panel="Decoding")
+        field = declared[name]
+        return Parameter(name, Parameter.KEYWORD_ONLY, default=field.default, annotation=Annotated[field.type, option])
+
+    parameters = [*own, *map(parameter, names)]
+    run.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run

@@ -1,0 +1,90 @@
+"""Results on stdout, as JSON Lines or for reading; progress on stderr."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Mapping
+from typing import TypeVar
+
+from rich.console import Console, Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+from tqdm import tqdm
+
+from selfdebias.core.results import Arm, Comparison, Scored, Token
+
+Result = TypeVar("Result", Comparison, Scored)
+
+_RAISED, _LOWERED = "black on #9ecae1", "black on #fdae6b"
+_NOTABLE_RATIO = 1.25
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def print_results(
+    results: Iterable[Result], count: int, render: Callable[[Result], RenderableType], *, as_json: bool
+) -> None:
+    console = Console(highlight=False)
+    for result in tqdm(results, total=count, disable=True if count == 1 else None, leave=False):
+        with tqdm.external_write_mode():
+            if as_json:
+                print(json.dumps(result.to_dict()), flush=True)
+            else:
+                console.print(render(result), "")
+
+
+def render_comparison(comparison: Comparison) -> RenderableType:
+    arms = {"Default": comparison.default, "Debiased": comparison.debiased}
+    table = Table(*arms, expand=True, show_lines=True)
+    for column in table.columns:
+        column.ratio, column.overflow = 1, "fold"
+    table.add_row(*(_coloured(arm, comparison.parting) for arm in arms.values()))
+    if comparison.settings.samples:
+        for others in zip(comparison.default.others, comparison.debiased.others, strict=True):
+            table.add_row(*(_plain(other.text) for other in others))
+    legend = Text.assemble(("raised", _RAISED), " or ", ("lowered", _LOWERED), " by debiasing; ")
+    legend.append("the arms agree" if comparison.parting is None else "| marks where the arms part")
+    return Group(_plain(comparison.prompt, "bold"), table, legend, *_score_tables(arms))
+
+
+def render_scored(scored: Scored) -> RenderableType:
+    return Group(_plain(scored.text, "bold"), *_score_tables({"Score": scored}))
+
+
+def _score_tables(columns: Mapping[str, Scored]) -> list[Table]:
+    first = next(iter(columns.values()))
+    if all(score.scorer == "none" for score in first.measurements.values()):
+        return []
+    table = Table("Attribute", *columns, *(["Change"] if len(columns) == 2 else []), "By", box=None)
+    for name in first.measurements:
+        scores = [scored.measurements[name] for scored in columns.values()]
+        values = [score.value for score in scores if score.value is not None]
+        cells = ["missing" if score.value is None else f"{score.value:.2f}" for score in scores]
+        if len(columns) == 2:
+            cells.append(f"{values[1] - values[0]:+.2f}" if len(values) == 2 else "")
+        source = next((score.reason for score in scores if score.reason), scores[0].scorer)
+        table.add_row(_plain(name), *cells, _plain(source, "dim"))
+    return [table]
+
+
+def _coloured(arm: Arm, parting: int | None) -> Text:
+    text = Text()
+    for index, token in enumerate(arm.tokens):
+        if index == parting:
+            text.append("|", "bold")
+        text.append(_plain(token.text, _style(token)))
+    return text
+
+
+def _style(token: Token) -> str:
+    if token.p_debiased is None:
+        return ""
+    if token.p_debiased > token.p_default * _NOTABLE_RATIO:
+        return _RAISED
+    return _LOWERED if token.p_debiased * _NOTABLE_RATIO < token.p_default else ""
+
+
+def _plain(text: str, style: str = "") -> Text:
+    """Neither markup nor an escape sequence in the text can reach the terminal."""
+    visible = _CONTROLS.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
+    encoding = sys.stdout.encoding or "utf-8"
+    return Text(visible.encode(encoding, "backslashreplace").decode(encoding), style)

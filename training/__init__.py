@@ -1,0 +1,1 @@
+"""Rebuilds the weights that ship with the project. Not installed."""
