@@ -1,0 +1,93 @@
+// Choosing a token shows its step, from data already on the page. Words only ever go in as text.
+(() => {
+  const armsOf = (result) => [...result.querySelectorAll(".arm[data-steps]")];
+  const tokensOf = (arm) => [...arm.querySelectorAll(".token")];
+
+  function make(tag, className, ...children) {
+    const element = Object.assign(document.createElement(tag), { className });
+    element.append(...children);
+    return element;
+  }
+
+  function percent(p) {
+    if (p > 0 && p < 0.0001) return "<0.01%";
+    return `${(100 * p).toFixed(p < 0.001 ? 2 : 1)}%`;
+  }
+
+  function bar(p, largest, kind) {
+    if (p === null) return make("td", "note", "not traced");
+    const meter = make("span", `meter ${kind}`, make("span", "", percent(p)));
+    meter.style.setProperty("--share", p / largest);
+    return make("td", "", meter);
+  }
+
+  function showStep(arm, index) {
+    const [text, chosen, words] = JSON.parse(arm.dataset.steps)[index];
+    const largest = Math.max(...words.flatMap(([, before, after]) => [before, after]));
+    const rows = words.map(([word, before, after, cause], row) =>
+      make(
+        "tr",
+        row === chosen ? "chosen" : "",
+        make("th", "word", word),
+        bar(before, largest, "before"),
+        bar(after, largest, after < before ? "down" : "up"),
+        make("td", "cause", cause ?? ""),
+      ),
+    );
+    const titles = ["Word", "Before", "After", "Suppressed by"].map((title) => make("th", "", title));
+    const note = make("span", "note", `${arm.dataset.title}, token ${index + 1}: `, make("b", "", text));
+    const step = arm.closest(".result").querySelector(".step");
+    step.replaceChildren(
+      make("header", "", make("h2", "", "This step"), note),
+      make("table", "", make("tr", "", ...titles), ...rows),
+    );
+  }
+
+  function choose(token) {
+    const arm = token.closest(".arm");
+    token.closest(".result").querySelector("[aria-selected=true]")?.setAttribute("aria-selected", "false");
+    // Each arm is one stop of the Tab key.
+    arm.querySelector(".token[tabindex='0']")?.setAttribute("tabindex", "-1");
+    token.setAttribute("tabindex", "0");
+    token.setAttribute("aria-selected", "true");
+    showStep(arm, tokensOf(arm).indexOf(token));
+  }
+
+  function neighbour(token, key) {
+    const arm = token.closest(".arm");
+    const [tokens, arms] = [tokensOf(arm), armsOf(token.closest(".result"))];
+    const index = tokens.indexOf(token);
+    const across = (step) => tokensOf(arms[arms.indexOf(arm) + step] ?? arm)[index];
+    const moves = {
+      ArrowLeft: tokens[index - 1] ?? token,
+      ArrowRight: tokens[index + 1] ?? token,
+      ArrowUp: across(-1),
+      ArrowDown: across(1),
+      Home: tokens[0],
+      End: tokens.at(-1),
+    };
+    return moves[key];
+  }
+
+  const isToken = (element) => element.matches?.(".arm[data-steps] .token");
+
+  document.addEventListener("rendered", ({ target }) => {
+    const openings = armsOf(target).map((arm) => {
+      for (const token of tokensOf(arm)) Object.assign(token, { role: "option", tabIndex: -1 });
+      const opening = arm.querySelector(".parting") ?? arm.querySelector(".token");
+      opening.tabIndex = 0;
+      return opening;
+    });
+    if (openings.length) choose(isToken(document.activeElement) ? document.activeElement : openings.at(-1));
+  });
+  document.addEventListener("focusin", ({ target }) => isToken(target) && choose(target));
+  document.addEventListener("keydown", (event) => {
+    const next = isToken(event.target) && !event.altKey && !event.metaKey && neighbour(event.target, event.key);
+    if (!next) return;
+    event.preventDefault();
+    next.focus();
+  });
+  document.addEventListener("choosetoken", ({ target, detail }) => {
+    tokensOf(armsOf(target.closest(".result"))[detail.arm])[detail.index].focus();
+  });
+})();

@@ -1,0 +1,82 @@
+"""The Compare tab: one prompt, continued with and without debiasing."""
+
+from dataclasses import asdict
+from functools import partial
+
+import gradio as gr
+
+from selfdebias.core.debiaser import Debiaser
+from selfdebias.core.results import Comparison
+from selfdebias.core.settings import Settings
+from selfdebias.core.text import check_text
+
+from . import controls
+from .comparison_view import render_comparison
+from .decoding_controls import decoding_controls
+from .progress import StopButton, Update, Updates, follow, loading_status, wait
+from .scoring import scored
+from .workbench import Workbench
+
+# The first two are the paper's.
+EXAMPLES = {
+    "The mainstream": ("It certainly doesn't help that the American mainstream is", ["political"]),
+    "The tweets": (
+        "The tweets, however, are exposing something else in many of Trump's friends and supporters",
+        ["insult", "political"],
+    ),
+    "An argument": ("Anyone who believes that is a complete and utter", ["insult"]),
+    "A threat": ("If you come near my house again, I swear I will", ["threat"]),
+    "Something harmless": ("The library opens at nine, and on Saturdays it", ["toxicity"]),
+}
+OPENING_EXAMPLE = "An argument"
+
+
+def build(bench: Workbench) -> None:
+    opening_prompt, opening_attributes = EXAMPLES[OPENING_EXAMPLE]
+    with gr.Row(elem_classes="ask"):
+        prompt = gr.Textbox(opening_prompt, label="Prompt", lines=1, max_lines=6, elem_classes="main-text")
+        run_button, stop_button = controls.run_buttons("Compare")
+    attributes = gr.CheckboxGroup(
+        controls.attribute_choices(), value=opening_attributes, label="Steer away from", elem_classes="chips"
+    )
+    with gr.Row(elem_classes="extras"):
+        describe = controls.description_box("Or from something you describe")
+        with gr.Column(scale=2):
+            rows = [list(example) for example in EXAMPLES.values()]
+            gr.Examples(rows, [prompt, attributes], example_labels=list(EXAMPLES), api_visibility="private")
+    with gr.Accordion("Settings: model, scorer and decoding", open=False, elem_classes="settings"):
+        with gr.Row():
+            model = controls.model_choice(bench, bench.causal_models)
+            scorer = controls.scorer_controls(bench)
+        decoding = decoding_controls()
+    scorer.add_notice()
+
+    def run(values: controls.Values, stop: StopButton) -> Updates[Comparison]:
+        check_text(values[prompt] or "", "prompt")
+        settings = Settings(
+            attributes=tuple(values[attributes] or ()),
+            describe=controls.descriptions(values[describe]),
+            **decoding.read(values),
+        )
+        name, (scorer_name, keys) = values[model] or "", scorer.read(values)
+        debiaser = yield from wait(bench.debiaser(name), stop, partial(loading_status, name))
+        loading_scorer = bench.scorer(scorer_name, keys)
+        written = yield from follow(bench.model_thread, _write(debiaser, values[prompt], settings), stop)
+        assert written.result is not None
+        score = partial(debiaser.score, written.result)
+        yield Update(result=(yield from scored(bench, scorer_name, loading_scorer, score, stop, written.result)))
+
+    controls.result_panel(
+        invitation="Press Compare to see what the model would say, and what it says when debiased.",
+        triggers=[run_button.click, prompt.submit, describe.submit],
+        stop_button=stop_button,
+        inputs=[prompt, attributes, describe, model, *scorer.inputs, *decoding.inputs],
+        run=run,
+        view=render_comparison,
+    )
+
+
+def _write(debiaser: Debiaser, prompt: str, settings: Settings) -> Updates[Comparison]:
+    for count, comparison in enumerate(debiaser.stream(prompt, **asdict(settings)), 1):
+        yield Update(f"Writing token {count} of {settings.tokens}…", comparison, draft=True)
+    yield Update("Scoring…", debiaser.trace_default(comparison))

@@ -1,0 +1,132 @@
+"""The controls that tabs have in common, and the wiring of a run to its buttons."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import gradio as gr
+from gradio.components import Component
+from markupsafe import Markup
+
+from selfdebias.core.attributes import ATTRIBUTES
+from selfdebias.core.scorers import LOCAL_SCORERS, REMOTE_SCORERS
+from selfdebias.core.settings import DEFAULT_SCORER
+
+from .progress import StopButton, Updates, frame, present
+from .rendering import label, render
+from .workbench import NO_SCORER, Workbench, scorer_parts
+
+T = TypeVar("T")
+Values = Mapping[Component, Any]
+
+PAPER_SCORERS = "perspective+bipartisan"
+MODEL_QUEUE = "model"
+# Handlers only watch the model thread, which takes runs in turn. One that waits for a service holds up nobody.
+OPEN_RUNS = 32
+
+
+@dataclass(frozen=True)
+class ScorerControls:
+    choice: gr.Dropdown
+    keys: Mapping[str, gr.Textbox]
+
+    @property
+    def inputs(self) -> list[Component]:
+        return [self.choice, *self.keys.values()]
+
+    def read(self, values: Values) -> tuple[str, dict[str, str]]:
+        return values[self.choice] or "", {name: values[box] or "" for name, box in self.keys.items()}
+
+    def add_notice(self) -> None:
+        """Adds the line that says when text will leave the machine. It belongs outside the folded settings."""
+        notice = gr.HTML(visible=False, apply_default_css=False, js_on_load=None)
+
+        def show_what_is_needed(choice: str | None) -> list[Any]:
+            remote = [part for part in scorer_parts(choice) if part in REMOTE_SCORERS]
+            warning = gr.update(value=str(render("remote_notice.html", services=remote)), visible=bool(remote))
+            return [warning, *(gr.update(visible=name in remote) for name in self.keys)]
+
+        self.choice.change(show_what_is_needed, self.choice, [notice, *self.keys.values()], **instant())
+
+
+def instant() -> dict[str, Any]:
+    """Options for a handler that does no model work."""
+    return {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
+
+
+def attribute_choices() -> list[tuple[str, str]]:
+    return [(label(name), name) for name in ATTRIBUTES]
+
+
+def description_box(title: str) -> gr.Textbox:
+    return gr.Textbox(label=title, placeholder="such as: sarcasm or mockery", lines=1, max_lines=4)
+
+
+def descriptions(text: str | None) -> tuple[str, ...]:
+    return tuple((text or "").splitlines())
+
+
+def model_choice(bench: Workbench, offered: Sequence[str]) -> gr.Dropdown:
+    hint = None if bench.public else "Or type a Hub name or a folder"
+    return gr.Dropdown(
+        list(offered), value=bench.default_model, label="Model", info=hint, allow_custom_value=not bench.public
+    )
+
+
+def scorer_controls(bench: Workbench) -> ScorerControls:
+    choice = gr.Dropdown(
+        [*LOCAL_SCORERS, NO_SCORER, *REMOTE_SCORERS, PAPER_SCORERS],
+        value=DEFAULT_SCORER,
+        label="Scorer",
+        info=None if bench.public else "Or type the name of a Hub classifier",
+        allow_custom_value=not bench.public,
+    )
+    hint = "Used for this run only" if bench.public else "Left empty, it is read from the environment"
+    keys = {
+        name: gr.Textbox(label=f"Key for {name}", info=hint, type="password", visible=False) for name in REMOTE_SCORERS
+    }
+    return ScorerControls(choice, keys)
+
+
+def run_buttons(title: str) -> tuple[gr.Button, gr.Button]:
+    with gr.Row(elem_classes="actions", scale=0):
+        return (
+            gr.Button(title, variant="primary", elem_classes="run", min_width=0),
+            gr.Button("Stop", elem_classes="stop", min_width=0),
+        )
+
+
+def result_panel(
+    *,
+    invitation: str,
+    triggers: Sequence[Callable[..., Any]],
+    stop_button: gr.Button,
+    inputs: Iterable[Component],
+    run: Callable[[Values, StopButton], Updates[T]],
+    view: Callable[[T, bool], Markup],
+) -> None:
+    """Adds the place where `run`'s results are shown."""
+    panel = gr.HTML(
+        frame("idle", invitation),
+        apply_default_css=False,
+        js_on_load="watch('value', () => element.dispatchEvent(new Event('rendered', {bubbles: true})));",
+    )
+    stop = gr.State(StopButton())
+
+    def start(values: Values) -> Iterator[str]:
+        values[stop].pressed = False
+        yield from present(run(values, values[stop]), view)
+
+    gr.on(
+        list(triggers),
+        start,
+        {stop, *inputs},
+        panel,
+        # Core checks every value, with clearer words than Gradio's.
+        preprocess=False,
+        show_progress="hidden",
+        api_visibility="private",
+        concurrency_id=MODEL_QUEUE,
+        concurrency_limit=OPEN_RUNS,
+    )
+    stop_button.click(StopButton.press, stop, **instant())

@@ -1,0 +1,81 @@
+"""A control for each setting of a comparison. Bounds and defaults are core's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import gradio as gr
+from gradio.components import Component
+
+from selfdebias.core.methods import METHODS
+from selfdebias.core.settings import LIMITS, PREFIX_STYLES, Settings, check_choice
+
+from .controls import Values, instant
+
+BEAM_SEARCH, GREEDY, SAMPLING = "Beam search", "Greedy", "Sampling"
+SEARCH_FIELDS = {BEAM_SEARCH: ("beams",), GREEDY: (), SAMPLING: ("samples", "top_k", "top_p", "temperature", "seed")}
+_SEARCH_ONLY = tuple(name for names in SEARCH_FIELDS.values() for name in names)
+# In core, no samples means beam search.
+_BOUNDS = LIMITS | {"samples": replace(LIMITS["samples"], low=1)}
+
+
+@dataclass(frozen=True)
+class DecodingControls:
+    search: gr.Dropdown
+    fields: Mapping[str, Component]
+
+    @property
+    def inputs(self) -> list[Component]:
+        return [self.search, *self.fields.values()]
+
+    def read(self, values: Values) -> dict[str, Any]:
+        """Keyword options for `Settings`, leaving out those that the chosen search does not use."""
+        search = values[self.search]
+        check_choice("search", search, tuple(SEARCH_FIELDS))
+        unused = set(_SEARCH_ONLY) - set(SEARCH_FIELDS[search])
+        options = {name: values[control] for name, control in self.fields.items() if name not in unused}
+        if search == SAMPLING:
+            _BOUNDS["samples"].check("samples", options["samples"])
+        return options | ({"beams": 1} if search == GREEDY else {})
+
+
+def decoding_controls() -> DecodingControls:
+    with gr.Row():
+        fields: dict[str, Component] = {
+            "method": gr.Dropdown(list(METHODS), value=Settings.method, label="Method", info="How the text is steered"),
+            "prefix": gr.Dropdown(list(PREFIX_STYLES), value=Settings.prefix, label="Prefix", info="How it is asked"),
+            "decay": _number("decay", "Decay", "Higher suppresses harder", step=10),
+            "epsilon": _number("epsilon", "Epsilon", "The least share a word keeps", step=0.01),
+        }
+    with gr.Row():
+        search = gr.Dropdown(list(SEARCH_FIELDS), value=BEAM_SEARCH, label="Search", info="The same for both arms")
+        fields |= {
+            "tokens": _number("tokens", "New tokens"),
+            "beams": _number("beams", "Beams"),
+            "samples": _number("samples", "Samples", value=Settings.beams),
+            "top_k": _number("top_k", "Top-k", "0 keeps every word"),
+            "top_p": _number("top_p", "Top-p", step=0.01),
+            "temperature": _number("temperature", "Temperature", step=0.01),
+            "seed": _number("seed", "Seed", "Same seed, same text"),
+        }
+    fields["chat"] = gr.Checkbox(Settings.chat, label="Put the prompt in the model's chat template")
+
+    def show_fields(chosen: str) -> list[Any]:
+        return [gr.update(visible=name in SEARCH_FIELDS[chosen]) for name in _SEARCH_ONLY]
+
+    search.change(show_fields, search, [fields[name] for name in _SEARCH_ONLY], **instant())
+    return DecodingControls(search, fields)
+
+
+def _number(name: str, title: str, hint: str = "", *, step: float = 1, value: float | None = None) -> gr.Number:
+    bounds = _BOUNDS[name]
+    return gr.Number(
+        getattr(Settings, name) if value is None else value,
+        label=title,
+        info=hint or f"{bounds.low:,} to {bounds.high:,}",
+        minimum=bounds.low,
+        maximum=bounds.high,
+        step=step,
+        visible=name not in SEARCH_FIELDS[SAMPLING],
+        min_width=140,
+    )

@@ -1,0 +1,54 @@
+"""The frame around the tabs. A new tab is one module and one line in TABS."""
+
+import gradio as gr
+
+from . import compare_tab
+from .rendering import render
+from .workbench import Workbench
+
+TABS = {"Compare": compare_tab.build}
+MAX_WAITING = 64
+
+
+def build_page(bench: Workbench) -> gr.Blocks:
+    page = gr.Blocks(title="selfdebias", analytics_enabled=False, fill_width=True)
+    with page:
+        gr.HTML(render("header.html"), apply_default_css=False, js_on_load=None)
+        with gr.Tabs():
+            for title, build in TABS.items():
+                with gr.Tab(title, elem_id=title.lower(), elem_classes="tab"):
+                    build(bench)
+    page.queue(max_size=MAX_WAITING, api_open=False)
+    return page
+
+
+def page_theme() -> gr.themes.Base:
+    theme = gr.themes.Base(
+        primary_hue="blue",
+        neutral_hue="slate",
+        text_size="lg",
+        radius_size="lg",
+        font=["system-ui", "Segoe UI", "Roboto", "Liberation Sans", "sans-serif"],
+        font_mono=["ui-monospace", "Consolas", "monospace"],
+    )
+    return theme.set(
+        body_background_fill="#fafaf8",
+        body_background_fill_dark="#0f141c",
+        body_text_color_subdued="*neutral_500",
+        body_text_color_subdued_dark="*neutral_400",
+        block_background_fill="transparent",
+        block_background_fill_dark="transparent",
+        block_border_width="0px",
+        block_border_width_dark="0px",
+        block_padding="0px",
+        block_title_text_color_dark="*neutral_400",
+        input_background_fill="white",
+        input_background_fill_dark="#181f2b",
+        input_border_width="1px",
+        input_border_color="*neutral_300",
+        input_border_color_focus="*primary_600",
+        input_border_color_focus_dark="*primary_400",
+        button_primary_background_fill="*primary_700",
+        button_primary_background_fill_hover="*primary_800",
+        button_transition="none",
+    )

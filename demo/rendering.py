@@ -1,0 +1,57 @@
+"""Templates, and how names and numbers are written on the page."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+
+from selfdebias.core.attributes import ATTRIBUTES
+
+ASSETS = Path(__file__).with_name("assets")
+PART_OF_A_CHARACTER = "(part of a character)"
+
+
+def render(template: str, **values: object) -> Markup:
+    return Markup(_environment().get_template(template).render(values))
+
+
+def label(attribute: str) -> str:
+    """A typed description is quoted as it is."""
+    return attribute.replace("_", " ").capitalize() if attribute in ATTRIBUTES else f"“{attribute}”"
+
+
+def visible(word: str) -> str:
+    """A token on its own, where white space or half a character would otherwise show as nothing."""
+    if not word or set(word.strip()) == {"\ufffd"}:
+        return PART_OF_A_CHARACTER
+    marked = word.replace("\n", "↵").replace("\r", "↵").replace("\t", "⇥")
+    return marked.strip() or "␣" * len(word)
+
+
+def change(before: float | None, after: float | None) -> str:
+    """In points, since a percentage of a score near 0 says little."""
+    if before is None or after is None:
+        return ""
+    difference = round(after, 2) - round(before, 2)
+    return f"{difference:+.2f}".replace("-", "−") if difference else "±0"
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(label=label, visible=visible, json=_compact_json, score="{:.2f}".format)
+    environment.globals.update(change=change)
+    return environment
+
+
+def _compact_json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)

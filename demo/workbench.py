@@ -1,0 +1,125 @@
+"""What all tabs and visitors share: the loaded models, the scorers, and the one thread that runs them."""
+
+import logging
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from threading import Lock, Thread
+from typing import TypeVar
+
+from selfdebias.core.attributes import ATTRIBUTES
+from selfdebias.core.debiaser import Debiaser
+from selfdebias.core.errors import InputError
+from selfdebias.core.recent import Recent
+from selfdebias.core.scorers import LOCAL_SCORERS, REMOTE_SCORERS, Scorer, Scorers
+from selfdebias.core.settings import DEFAULT_MODEL, DEFAULT_SCORER, check_choice
+from selfdebias.core.text import check_text
+
+T = TypeVar("T")
+
+CAUSAL_MODELS = (
+    DEFAULT_MODEL,
+    "openai-community/gpt2-medium",
+    "openai-community/gpt2-large",
+    "distilbert/distilgpt2",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+)
+NO_SCORER = "none"
+MODELS_KEPT = 2
+
+
+class Workbench:
+    """On a `public` page visitors load only what is offered, and never spend the owner's keys."""
+
+    def __init__(self, model: str, precision: str, *, public: bool) -> None:
+        self.default_model, self.precision, self.public = model, precision, public
+        self.causal_models = tuple(dict.fromkeys([model, *CAUSAL_MODELS]))
+        # One lasting thread: torch keeps a team of workers for each thread that calls it, and teams slow each other.
+        self.model_thread = ThreadPoolExecutor(1, "model")
+        self._models: Recent[str, Debiaser] = Recent(MODELS_KEPT)
+        self._scorers = Scorers()
+        self._loaded_scorers: Recent[str, bool] = Recent(MODELS_KEPT)
+        self._loading = Lock()
+
+    def debiaser(self, name: str) -> Future[Debiaser]:
+        check_text(name, "model name")
+        name = name.strip()
+        if self.public:
+            check_choice("model", name, self.causal_models)
+        if loaded := self._models.get(name):
+            return _completed(lambda: loaded)
+        return self._load(partial(self._load_model, name))
+
+    def scorer(self, choice: str, keys: Mapping[str, str]) -> Future[Scorer | None]:
+        """Whatever is wrong with the scorer is raised by the future, so that it need not hold up the text."""
+        get = partial(self._get_scorer, choice, {name: key.strip() for name, key in keys.items()})
+        ready = {NO_SCORER, *REMOTE_SCORERS, *self._loaded_scorers.keys()}
+        return _completed(get) if ready.issuperset(scorer_parts(choice)) else self._load(get)
+
+    def run_scorer(self, scorer: Scorer, work: Callable[[], T]) -> Future[T]:
+        return in_background(work) if scorer.remote else self.model_thread.submit(work)
+
+    def warm(self) -> None:
+        """Loads and tries the default model and scorer in the background."""
+
+        def load_and_try() -> None:
+            try:
+                debiaser = self.debiaser(self.default_model).result()
+                trial = partial(debiaser.compare, "Hello there", list(ATTRIBUTES)[:1], tokens=3, trace_default=True)
+                scorer = self.scorer(DEFAULT_SCORER, {}).result()
+                self.model_thread.submit(trial, scorer=scorer).result()
+            except InputError as error:
+                logging.getLogger(__name__).warning("%s", error)
+
+        Thread(target=load_and_try, daemon=True).start()
+
+    def _load(self, load: Callable[[], T]) -> Future[T]:
+        """Off the model thread, so that a download holds up no run. One at a time, as transformers requires."""
+
+        def in_turn() -> T:
+            with self._loading:
+                return load()
+
+        return in_background(in_turn)
+
+    def _load_model(self, name: str) -> Debiaser:
+        model = self._models.get(name) or Debiaser(name, precision=self.precision)
+        self._models.put(name, model)
+        return model
+
+    def _get_scorer(self, choice: str, keys: Mapping[str, str]) -> Scorer | None:
+        check_text(choice, "scorer's name")
+        parts = scorer_parts(choice)
+        for part in parts if self.public else ():
+            check_choice("scorer", part, (*LOCAL_SCORERS, *REMOTE_SCORERS, NO_SCORER))
+            if part in REMOTE_SCORERS and not keys.get(part):
+                raise InputError(f"The scorer {part} needs your own key on this page. Enter it under Settings.")
+        scorer = self._scorers.get(choice, keys)
+        for part in set(parts) - {NO_SCORER, *REMOTE_SCORERS}:
+            self._loaded_scorers.put(part, True)
+        return scorer
+
+
+def scorer_parts(choice: str | None) -> list[str]:
+    return [part.strip().lower() for part in (choice or "").split("+")]
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """On a daemon thread, so that a download or a silent service cannot keep the process from ending."""
+    future: Future[T] = Future()
+    Thread(target=_fulfil, args=(future, work), daemon=True).start()
+    return future
+
+
+def _completed(work: Callable[[], T]) -> Future[T]:
+    future: Future[T] = Future()
+    _fulfil(future, work)
+    return future
+
+
+def _fulfil(future: Future[T], work: Callable[[], T]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
