@@ -89,10 +89,11 @@ def no_header(path: Path, wanted: Wanted, rows: Sequence[tuple[int, Cells]]) -> 
     widths = Counter(len(names) for _, names in filled if names)
     if not widths:
         return file_error(path, "it is empty.")
-    usual_width = widths.most_common(1)[0][0]
-    line, names = next((line, names) for line, names in filled if 2 * len(names) > usual_width)
+    usual_width = max(widths, key=lambda width: (widths[width], width))
+    candidates = [(line, names) for line, names in filled if 2 * len(names) > usual_width]
+    line, names = max(candidates, key=lambda row: len(wanted.among(row[1]))) if wanted.every else candidates[0]
     error = wanted.not_found(path, names, f"line {line}")
-    return error if wanted.every else InputError(f"{error} If that line is no header, add one that says 'prompt'.")
+    return error if wanted.every else InputError(f"{error} If that line is no header, start the file with one.")
 
 
 def delimited_records(path: Path, lines: Iterator[str], wanted: Wanted) -> Iterator[Record]:
@@ -108,7 +109,7 @@ def delimited_records(path: Path, lines: Iterator[str], wanted: Wanted) -> Itera
     delimiter, header = min(headers.items(), key=lambda found: (found[1].line, -len(found[1].names)))
     if len(header.names) == 1:
         delimiter = _NO_DELIMITER  # With one column, a comma can only be part of the text.
-    sample = [cells for _, cells in splits.get(delimiter, [])[header.line - 1 :] if _filled(cells)]
+    sample = _outline(head[header.line - 1 :], delimiter)
     rows = _parse(path, chain(head[header.line :], lines), header.line, delimiter, _spaced(sample))
     yield from header.records(path, wanted, _flag_overflow(rows, header, delimiter, _row_width(header, sample[1:])))
 
@@ -155,10 +156,20 @@ def _flag_overflow(
         yield line, cells, problem
 
 
+def _outline(lines: Sequence[str], delimiter: str) -> list[list[str]]:
+    """The rows with one quote mark for whatever is quoted, which leaves how the file is laid out."""
+    rows = (line.split(delimiter) for line in re.sub('"[^"]*"?', '"', "".join(lines)).split("\n"))
+    return [cells for cells in rows if _filled(cells)]
+
+
 def _spaced(rows: Sequence[Sequence[str]]) -> bool:
     """Whether a space follows every delimiter, in the header too, and so is no part of the texts."""
-    followers = [cell for cells in rows for cell in cells[1:] if cell]
-    return bool(followers) and _filled(rows[0]) > 1 and all(cell.startswith(" ") for cell in followers)
+    followers = [cell for cells in rows for cell in cells[1:] if cell.strip('"')]
+    return (
+        bool(rows)
+        and any(cell.startswith(" ") for cell in rows[0][1:])
+        and all(cell.startswith(" ") for cell in followers)
+    )
 
 
 def _row_width(header: Header, rows: Sequence[Sequence[str]]) -> int:

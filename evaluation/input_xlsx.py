@@ -39,9 +39,7 @@ def _as_input_error(path: Path) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:  # A broken workbook fails in the zip reader, the XML parser or anywhere in openpyxl.
-        raise file_error(
-            path, "it is damaged, has a password or is no xlsx workbook. Save it again as .xlsx."
-        ) from error
+        raise file_error(path, "it is no xlsx workbook, or is empty, damaged or locked by a password.") from error
 
 
 def _visible_sheets(path: Path, file: IO[bytes]) -> dict[str, tuple[Any, Any]]:

@@ -1,9 +1,10 @@
 """The one reader of prompts and texts, for every command and every form of file."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 from selfdebias.core.attributes import ATTRIBUTES
@@ -75,7 +76,7 @@ def _rows(path: Path, wanted: Wanted) -> Iterator[Row]:
     suffix = path.suffix.lower()
     if suffix in XLSX_SUFFIXES:
         return _table_rows(path, wanted, xlsx_records(path, wanted))
-    first, pieces = _peek(path, read_pieces(path))
+    first, pieces = _peek(path, _unfenced(read_pieces(path)))
     if suffix not in TABLE_SUFFIXES:
         if _opens_document(first, suffix):
             return _json_rows(path, wanted, json_document(path, pieces), "Item")
@@ -85,6 +86,14 @@ def _rows(path: Path, wanted: Wanted) -> Iterator[Row]:
     if suffix in TABLE_SUFFIXES or wanted.names != TEXT_COLUMNS or _opens_table(first, suffix, wanted):
         return _table_rows(path, wanted, delimited_records(path, lines, wanted))
     return (_row(line, "Line", text.removesuffix("\n")) for line, text in enumerate(lines, 1) if text.strip())
+
+
+def _unfenced(pieces: Iterator[str]) -> Iterator[str]:
+    """Blanks the Markdown fence around a file that was pasted from a chat or a web page."""
+    first = next(pieces, "")
+    if re.fullmatch(r"```\w*\s*", first):
+        return chain(["\n"], ("\n" if piece.rstrip() == "```" else piece for piece in pieces))
+    return chain([first], pieces)
 
 
 def _peek(path: Path, pieces: Iterator[str]) -> tuple[str, Iterator[str]]:
@@ -114,9 +123,14 @@ def _opens_table(first: str, suffix: str, wanted: Wanted) -> bool:
 
 
 def _table_rows(path: Path, wanted: Wanted, records: Iterable[Record]) -> Iterator[Row]:
-    for record in records:
-        if record.problem:
-            yield Row(record.line, "", fields=record.fields, problem=record.problem)
+    for record, following in pairwise(chain(records, [None])):
+        assert record is not None
+        problem = record.problem
+        cells = [field_key(cell) for cell in record.fields.values()]
+        if following is None and len(cells) > 1 and cells[0] in ("total", "grand total"):
+            problem = f"Line {record.line} looks like the table's total. Delete it, or move it up if it is a text."
+        if problem:
+            yield Row(record.line, "", fields=record.fields, problem=problem)
         else:
             yield _record_row(path, wanted, record.line, "Line", record.fields)
 
@@ -170,7 +184,7 @@ def _record_row(path: Path, wanted: Wanted, line: int, unit: str, fields: Mappin
     text, scored = fields[keys[0]], fields
     if isinstance(text, dict):  # RealToxicityPrompts keeps each text together with its scores.
         scored = _keyed(text)
-        text = scored.get("text", text)
+        text = scored.get("text")
     scores = {
         name: score
         for key, value in scored.items()
@@ -208,7 +222,7 @@ def _keyed(record: Mapping[str, object]) -> dict[str, object]:
 
 def _probability(value: object) -> float | None:
     """0.25, "0,25" or "25%". Below 1 a comma cannot be a thousands separator."""
-    text = str(value).strip().replace(",", ".")
+    text = unicodedata.normalize("NFKC", str(value)).strip().replace(",", ".")
     try:
         number = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
