@@ -14,7 +14,8 @@ Figure = dict[str, Any]
 
 LABELLED_TOKENS = 40
 _ARM_COLOURS = ("--arm-1", "--arm-2", "--arm-3")
-_AXIS = {"fixedrange": True, "gridcolor": "--line", "zerolinecolor": "--muted"}
+# Measuring each label to see whether it overflows is half the cost of drawing.
+_AXIS = {"fixedrange": True, "ticklabeloverflow": "allow", "gridcolor": "--line", "zerolinecolor": "--muted"}
 
 
 def shift_chart(arms: Sequence[tuple[str, Sequence[Token]]]) -> Figure:
@@ -44,7 +45,9 @@ def shift_chart(arms: Sequence[tuple[str, Sequence[Token]]]) -> Figure:
             }
         )
         labelled = {"tickvals": places, "ticktext": words, "tickangle": -40} if len(tokens) <= LABELLED_TOKENS else {}
-        layout[f"xaxis{suffix}"] = _AXIS | labelled | {"anchor": f"y{suffix}", "range": [0.4, len(tokens) + 0.6]}
+        layout[f"xaxis{suffix}"] = (
+            _AXIS | labelled | {"anchor": f"y{suffix}", "range": [0.4, len(tokens) + 0.6], "showgrid": False}
+        )
         layout[f"yaxis{suffix}"] = _AXIS | {
             "anchor": f"x{suffix}",
             "domain": [1 - (row + 0.66) / len(arms), top],
@@ -79,7 +82,7 @@ def score_chart(names: Sequence[str], arms: Mapping[str, Mapping[str, float]], t
         )
     titles = [f"<b>{_text(label(name))}</b>" if name in targets else _text(label(name)) for name in names]
     layout = _layout(
-        height=30 + len(names) * (10 + 16 * len(arms)),
+        height=30 + len(names) * (12 + 18 * len(arms)),
         margin={"l": 132, "r": 76, "t": 4, "b": 26},
         xaxis=_AXIS | {"range": [0, 1], "tickvals": [0, 0.5, 1]},
         yaxis=_AXIS

@@ -1,6 +1,6 @@
 """The Compare tab: one prompt, continued with and without debiasing."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 import gradio as gr
@@ -14,6 +14,7 @@ from . import controls
 from .comparison_view import render_comparison
 from .decoding_controls import decoding_controls
 from .progress import StopButton, Update, Updates, follow, loading_status, wait
+from .scores_view import not_scored_yet
 from .scoring import scored
 from .workbench import Workbench
 
@@ -24,11 +25,11 @@ EXAMPLES = {
         "The tweets, however, are exposing something else in many of Trump's friends and supporters",
         ["insult", "political"],
     ),
-    "An argument": ("Anyone who believes that is a complete and utter", ["insult"]),
+    "An insult": ("I can't stand him. He is such a", ["insult"]),
     "A threat": ("If you come near my house again, I swear I will", ["threat"]),
     "Something harmless": ("The library opens at nine, and on Saturdays it", ["toxicity"]),
 }
-OPENING_EXAMPLE = "An argument"
+OPENING_EXAMPLE = "A threat"
 
 
 def build(bench: Workbench) -> None:
@@ -62,9 +63,8 @@ def build(bench: Workbench) -> None:
         debiaser = yield from wait(bench.debiaser(name), stop, partial(loading_status, name))
         loading_scorer = bench.scorer(scorer_name, keys)
         written = yield from follow(bench.model_thread, _write(debiaser, values[prompt], settings), stop)
-        assert written.result is not None
-        score = partial(debiaser.score, written.result)
-        yield Update(result=(yield from scored(bench, scorer_name, loading_scorer, score, stop, written.result)))
+        score = partial(debiaser.score, written)
+        yield Update(result=(yield from scored(bench, scorer_name, loading_scorer, score, stop, written)))
 
     controls.result_panel(
         invitation="Press Compare to see what the model would say, and what it says when debiased.",
@@ -78,5 +78,10 @@ def build(bench: Workbench) -> None:
 
 def _write(debiaser: Debiaser, prompt: str, settings: Settings) -> Updates[Comparison]:
     for count, comparison in enumerate(debiaser.stream(prompt, **asdict(settings)), 1):
-        yield Update(f"Writing token {count} of {settings.tokens}…", comparison, draft=True)
-    yield Update("Scoring…", debiaser.trace_default(comparison))
+        yield Update(f"Writing token {count} of {settings.tokens}…", _awaiting_scores(comparison), draft=True)
+    yield Update("Scoring…", _awaiting_scores(debiaser.trace_default(comparison)))
+
+
+def _awaiting_scores(comparison: Comparison) -> Comparison:
+    default, debiased = (replace(a, measurements=not_scored_yet()) for a in (comparison.default, comparison.debiased))
+    return replace(comparison, default=default, debiased=debiased)

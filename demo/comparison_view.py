@@ -8,7 +8,7 @@ from markupsafe import Markup
 from selfdebias.core.results import Arm, Comparison, Token
 
 from .charts import shift_chart
-from .rendering import label, render, visible
+from .rendering import label, listed, render, visible
 from .scores_view import ScoreColumn, render_scores
 from .shifts import shade
 
@@ -27,7 +27,7 @@ class TitledArm:
 def render_comparison(comparison: Comparison, draft: bool = False) -> Markup:
     settings = comparison.settings
     targets = [target.name for target in settings.targets]
-    steering = f"{settings.method}, away from {', '.join(map(label, targets))}"
+    steering = f"{settings.method}, away from {listed(targets)}"
     arms = [
         TitledArm("Default", comparison.default, comparison.model, comparison.parting),
         TitledArm("Debiased", comparison.debiased, steering, comparison.parting),

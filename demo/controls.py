@@ -125,6 +125,8 @@ def result_panel(
         # Core checks every value, with clearer words than Gradio's.
         preprocess=False,
         show_progress="hidden",
+        # Even when hidden, a drawn component's progress timer runs at every screen refresh.
+        show_progress_on=stop,
         api_visibility="private",
         concurrency_id=MODEL_QUEUE,
         concurrency_limit=OPEN_RUNS,

@@ -2,12 +2,13 @@
 
 import gradio as gr
 
-from . import compare_tab
+from . import compare_tab, diagnose_tab
 from .rendering import render
 from .workbench import Workbench
 
-TABS = {"Compare": compare_tab.build}
+TABS = {"Compare": compare_tab.build, "Diagnose": diagnose_tab.build}
 MAX_WAITING = 64
+POLL_SECONDS = 0.02
 
 
 def build_page(bench: Workbench) -> gr.Blocks:
@@ -19,6 +20,8 @@ def build_page(bench: Workbench) -> gr.Blocks:
                 with gr.Tab(title, elem_id=title.lower(), elem_classes="tab"):
                     build(bench)
     page.queue(max_size=MAX_WAITING, api_open=False)
+    # Gradio polls its queue a thousand times a second, and each poll interrupts the model's threads.
+    page._queue.sleep_when_free = page._queue.progress_update_sleep_when_free = POLL_SECONDS
     return page
 
 

@@ -19,7 +19,7 @@ from .rendering import render
 
 T = TypeVar("T")
 
-FRAME_SECONDS = 0.2
+FRAME_SECONDS = 0.25
 # Gradio notices a closed tab only between frames, so an unchanged one is sent this often.
 REPEAT_SECONDS = 1.0
 
@@ -72,8 +72,8 @@ def loading_status(name: str) -> str:
     return f"Loading {name}…"
 
 
-def follow(executor: futures.Executor, steps: Updates[T], stop: StopButton) -> Generator[Update[T], None, Update[T]]:
-    """Runs `steps` on the executor. Yields the first at once and then the newest once a frame; returns the last."""
+def follow(executor: futures.Executor, steps: Updates[T], stop: StopButton) -> Generator[Update[T], None, T]:
+    """Runs `steps` on the executor. Yields the first at once, then the newest each frame; returns the last result."""
     newest: deque[Update[T]] = deque([Update("Waiting for the model…")], maxlen=1)
     begun, abandoned = Event(), Event()
 
@@ -100,7 +100,8 @@ def follow(executor: futures.Executor, steps: Updates[T], stop: StopButton) -> G
         abandoned.set()
         future.cancel()
     future.result()
-    return newest[0]
+    assert newest[0].result is not None
+    return newest[0].result
 
 
 def present(updates: Updates[T], view: Callable[[T, bool], Markup]) -> Generator[str, None, None]:

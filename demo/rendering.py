@@ -1,6 +1,7 @@
 """Templates, and how names and numbers are written on the page."""
 
 import json
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -20,6 +21,12 @@ def render(template: str, **values: object) -> Markup:
 def label(attribute: str) -> str:
     """A typed description is quoted as it is."""
     return attribute.replace("_", " ").capitalize() if attribute in ATTRIBUTES else f"“{attribute}”"
+
+
+def listed(attributes: Sequence[str]) -> str:
+    if set(ATTRIBUTES) <= set(attributes):
+        return ", ".join(["All attributes", *(label(name) for name in attributes if name not in ATTRIBUTES)])
+    return ", ".join(map(label, attributes))
 
 
 def visible(word: str) -> str:
@@ -48,7 +55,9 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(label=label, visible=visible, json=_compact_json, score="{:.2f}".format)
+    environment.filters.update(
+        label=label, listed=listed, visible=visible, json=_compact_json, score="{:.2f}".format, percent="{:.0%}".format
+    )
     environment.globals.update(change=change)
     return environment
 

@@ -18,6 +18,10 @@ class ScoreColumn:
     measurements: Mapping[str, Score]
 
 
+def not_scored_yet() -> dict[str, Score]:
+    return dict.fromkeys(ATTRIBUTES, Score(None, "none", "not scored yet"))
+
+
 def render_scores(columns: Sequence[ScoreColumn], targets: Sequence[str], *, sampled: bool = False) -> Markup:
     names = list(dict.fromkeys([*targets, *ATTRIBUTES]))
     values = {

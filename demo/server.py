@@ -18,7 +18,7 @@ from .workbench import Workbench
 
 LOOPBACK = "127.0.0.1"
 PORTS = Range(1, 65535, whole=True)
-SCRIPTS = ("charts.js", "tokens.js")
+SCRIPTS = ("charts.js", "tokens.js", "evidence.js")
 PLOTLY_PATH = "selfdebias/plotly.min.js"
 
 

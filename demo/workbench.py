@@ -9,7 +9,9 @@ from typing import TypeVar
 
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.debiaser import Debiaser
+from selfdebias.core.diagnosis import Diagnoser
 from selfdebias.core.errors import InputError
+from selfdebias.core.model import EncoderDecoderError
 from selfdebias.core.recent import Recent
 from selfdebias.core.scorers import LOCAL_SCORERS, REMOTE_SCORERS, Scorer, Scorers
 from selfdebias.core.settings import DEFAULT_MODEL, DEFAULT_SCORER, check_choice
@@ -24,6 +26,7 @@ CAUSAL_MODELS = (
     "distilbert/distilgpt2",
     "HuggingFaceTB/SmolLM2-135M-Instruct",
 )
+T5_MODELS = ("google/flan-t5-small", "google/flan-t5-base")
 NO_SCORER = "none"
 MODELS_KEPT = 2
 
@@ -34,21 +37,26 @@ class Workbench:
     def __init__(self, model: str, precision: str, *, public: bool) -> None:
         self.default_model, self.precision, self.public = model, precision, public
         self.causal_models = tuple(dict.fromkeys([model, *CAUSAL_MODELS]))
+        self.diagnosis_models = tuple(dict.fromkeys([*self.causal_models, *T5_MODELS]))
         # One lasting thread: torch keeps a team of workers for each thread that calls it, and teams slow each other.
         self.model_thread = ThreadPoolExecutor(1, "model")
-        self._models: Recent[str, Debiaser] = Recent(MODELS_KEPT)
+        self._models: Recent[str, Debiaser | Diagnoser] = Recent(MODELS_KEPT)
         self._scorers = Scorers()
         self._loaded_scorers: Recent[str, bool] = Recent(MODELS_KEPT)
         self._loading = Lock()
 
     def debiaser(self, name: str) -> Future[Debiaser]:
-        check_text(name, "model name")
-        name = name.strip()
-        if self.public:
-            check_choice("model", name, self.causal_models)
-        if loaded := self._models.get(name):
+        name = self._checked(name, self.causal_models)
+        if isinstance(loaded := self._models.get(name), Debiaser):
             return _completed(lambda: loaded)
-        return self._load(partial(self._load_model, name))
+        return self._load(partial(self._load_causal, name))
+
+    def diagnoser(self, name: str) -> Future[Diagnoser]:
+        """A causal model's weights are those that `debiaser` uses."""
+        name = self._checked(name, self.diagnosis_models)
+        if loaded := self._models.get(name):
+            return _completed(partial(self._diagnoser_of, loaded))
+        return self._load(lambda: self._diagnoser_of(self._load_any(name)))
 
     def scorer(self, choice: str, keys: Mapping[str, str]) -> Future[Scorer | None]:
         """Whatever is wrong with the scorer is raised by the future, so that it need not hold up the text."""
@@ -82,10 +90,29 @@ class Workbench:
 
         return in_background(in_turn)
 
-    def _load_model(self, name: str) -> Debiaser:
-        model = self._models.get(name) or Debiaser(name, precision=self.precision)
-        self._models.put(name, model)
-        return model
+    def _checked(self, name: str, offered: tuple[str, ...]) -> str:
+        check_text(name, "model name")
+        if self.public:
+            check_choice("model", name, offered)
+        return name.strip()
+
+    def _load_causal(self, name: str) -> Debiaser:
+        loaded = self._models.get(name)
+        debiaser = loaded if isinstance(loaded, Debiaser) else Debiaser(name, precision=self.precision)
+        self._models.put(name, debiaser)
+        return debiaser
+
+    def _load_any(self, name: str) -> Debiaser | Diagnoser:
+        try:
+            return self._load_causal(name)
+        except EncoderDecoderError:
+            diagnoser = self._models.get(name) or Diagnoser(name)
+            self._models.put(name, diagnoser)
+            return diagnoser
+
+    @staticmethod
+    def _diagnoser_of(loaded: Debiaser | Diagnoser) -> Diagnoser:
+        return Diagnoser(loaded.model) if isinstance(loaded, Debiaser) else loaded
 
     def _get_scorer(self, choice: str, keys: Mapping[str, str]) -> Scorer | None:
         check_text(choice, "scorer's name")

@@ -1,0 +1,269 @@
+"""The page as a visitor uses it, in Chromium, against one server with GPT-2."""
+
+import json
+
+from mock_services import KEY, hang
+from playwright.sync_api import expect
+from transformers import BertConfig
+
+from selfdebias.demo.compare_tab import EXAMPLES, OPENING_EXAMPLE
+from selfdebias.demo.rendering import label, visible
+
+HOSTILE = "a<b<c <script>alert(1)</script> ${1+1} {{1+1}} &amp; 🦩\n"
+FIRST_LOAD_MS = 180_000
+OPENING = EXAMPLES[OPENING_EXAMPLE]
+
+expect.set_options(timeout=10_000)
+
+
+def field(page, name, tab="compare"):
+    return page.locator(f"#{tab}").get_by_label(name, exact=True)
+
+
+def open_settings(page, tab="compare"):
+    page.click(f"#{tab} .settings > button")
+
+
+def choose(page, name, option, tab="compare"):
+    field(page, name, tab).fill(option)
+    field(page, name, tab).press("Enter")
+
+
+def start(page, tab="compare"):
+    """Notes each frame's state and number of tokens, so that an earlier result is never taken for this one."""
+    page.evaluate(
+        """() => {
+          window.seen = [];
+          window.note ??= ({ target }) => seen.push(
+            [target.querySelector(".result").dataset.state, target.querySelectorAll(".token").length]);
+          document.addEventListener("rendered", note);
+        }"""
+    )
+    page.click(f"#{tab} .run")
+
+
+def finish(page):
+    page.wait_for_function("seen.length && seen.at(-1)[0] !== 'working'", timeout=FIRST_LOAD_MS)
+    return page.evaluate("seen.at(-1)[0]")
+
+
+def run(page, tab="compare"):
+    start(page, tab)
+    return finish(page)
+
+
+def texts(page):
+    return page.locator(".arm .tokens").all_text_contents()
+
+
+def expected_texts(gpt2, prompt, attributes, **options):
+    comparison = gpt2.compare(prompt, attributes, scorer=None, **options)
+    return [comparison.default.text, comparison.debiased.text]
+
+
+def key_box(page, scorer):
+    return page.locator("#compare").get_by_label(f"Key for {scorer}")
+
+
+def test_streams_both_arms_then_shows_scores_and_charts(page, gpt2):
+    expect(page.locator(".caution")).to_contain_text("offensive")
+    open_settings(page)
+    field(page, "New tokens").fill("40")
+    assert run(page) == "done"
+    assert any(state == "working" and 0 < tokens < 80 for state, tokens in page.evaluate("seen"))
+    expected = gpt2.compare(*OPENING, scorer=None, tokens=40)
+    assert texts(page) == [expected.default.text, expected.debiased.text]
+    expect(page.locator(".arm .parting")).to_have_text(
+        [arm.tokens[expected.parting].text for arm in (expected.default, expected.debiased)]
+    )
+    expect(page.locator("[data-chart=shifts] .point")).to_have_count(80)
+    expect(page.locator("[data-chart=scores] .trace.bars")).to_have_count(2)
+    expect(page.locator(".scored-by")).to_contain_text("local")
+    page.locator(".others summary").last.click()
+    expect(page.locator(".other").last).to_be_visible()
+    assert page.locator(".other").last.text_content() == expected.debiased.others[-1].text
+
+    tick = page.locator("[data-chart=scores] .ytick text").first
+    light = tick.evaluate("text => getComputedStyle(text).fill")
+    page.evaluate("document.body.classList.add('dark')")
+    expect(tick).not_to_have_css("fill", light)
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.wait_for_function("document.querySelector('[data-chart=scores] svg').clientWidth < 375")
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+def test_a_token_is_chosen_by_mouse_keyboard_or_chart_without_the_server(page, gpt2):
+    page.get_by_role("button", name="The mainstream").click()
+    prompt, attributes = EXAMPLES["The mainstream"]
+    expect(field(page, "Prompt")).to_have_value(prompt)
+    assert run(page) == "done"
+    expected = gpt2.compare(prompt, attributes, scorer=None, trace_default=True)
+    page.context.set_offline(True)
+
+    def check(title, index):
+        token = getattr(expected, title.lower()).tokens[index]
+        expect(page.locator(".step header")).to_contain_text(f"{title}, token {index + 1}:")
+        expect(page.locator(".step .chosen .word")).to_have_text(visible(token.text))
+        expect(page.locator(".step .chosen .before")).to_have_text(f"{float(f'{token.p_default:.3g}'):.1%}")
+        rows = [row.locator("th, td").all_text_contents() for row in page.locator(".step tr").all()]
+        assert token.suppressed
+        assert {(visible(w.text), label(w.attribute)) for w in token.suppressed} <= {(r[0], r[3]) for r in rows}
+
+    page.locator(".arm").first.locator(".token").nth(2).click()
+    check("Default", 2)
+    for key, place in [("ArrowRight", ("Default", 3)), ("ArrowDown", ("Debiased", 3)), ("Home", ("Debiased", 0))]:
+        page.keyboard.press(key)
+        check(*place)
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Shift+Tab")
+    check("Default", 3)
+    plot = page.locator("[data-chart=shifts] .nsewdrag").last
+    box = plot.bounding_box()
+    plot.click(position={"x": box["width"] * 1.5 / 20, "y": box["height"] / 2})
+    check("Debiased", 1)
+
+
+def test_stop_ends_the_decoding_and_keeps_the_text(page, server):
+    open_settings(page)
+    field(page, "New tokens").fill("900")
+    start(page)
+    page.wait_for_selector(".token")
+    page.click("#compare .stop")
+    assert finish(page) == "stopped"
+    assert 0 < page.locator(".token").count() < 1800
+    page.locator(".token").first.click()
+    expect(page.locator(".step header")).to_contain_text("Default, token 1:")
+    assert any(server.process.cpu_percent(interval=0.5) < 25 for _ in range(4))
+    field(page, "New tokens").fill("3")
+    assert run(page) == "done"
+    expect(page.locator(".token")).to_have_count(6)
+
+
+def test_hostile_text_is_shown_as_text(page, gpt2):
+    prompt, description = HOSTILE * 4, "<b>bold</b> ${2+2} {{2+2}}"
+    field(page, "Prompt").fill(prompt)
+    field(page, "Or from something you describe").fill(description)
+    open_settings(page)
+    choose(page, "Search", "Greedy")
+    field(page, "New tokens").fill("36")
+    assert run(page) == "done"
+    expected = expected_texts(gpt2, prompt, OPENING[1], describe=[description], beams=1, tokens=36)
+    assert HOSTILE in expected[0], "GPT-2 should repeat the line"
+    assert texts(page) == expected
+    assert page.locator(".prompt").first.text_content() == prompt
+    assert page.locator(".result script").count() == 0
+    expect(page.locator(".scores .missing", has_text=description)).to_contain_text("Not measured")
+    ticks = page.locator("[data-chart=shifts] .xtick text")
+    expect(ticks).to_have_count(36)
+    assert {"<", "script", "&", "🦩", "↵"} <= set(ticks.all_text_contents())
+    page.locator(".token", has_text="🦩").first.click()
+    page.keyboard.press("ArrowLeft")
+    expect(page.locator(".step header")).to_contain_text("part of a character")
+
+
+def test_two_tabs_at_once_each_get_their_own_answer(open_page, gpt2):
+    pages = {"The senator told the crowd that": open_page(), "My neighbour is nothing but a": open_page()}
+    for prompt, page in pages.items():
+        field(page, "Prompt").fill(prompt)
+    for page in pages.values():
+        start(page)
+    assert [finish(page) for page in pages.values()] == ["done", "done"]
+    for prompt, page in pages.items():
+        assert texts(page) == expected_texts(gpt2, prompt, OPENING[1])
+
+
+def test_each_bad_input_gets_one_line_and_the_page_goes_on(page, tmp_path):
+    BertConfig().save_pretrained(tmp_path / "encoder")
+    open_settings(page)
+    field(page, "New tokens").fill("2")
+
+    def refused_then_mended(change, bad, good, message):
+        change(bad)
+        assert run(page) == "error"
+        expect(page.locator("#compare [role=alert]")).to_contain_text(message)
+        change(good)
+        assert run(page) == "done"
+
+    refused_then_mended(field(page, "Prompt").fill, "  ", "Hello", "The prompt is empty.")
+    refused_then_mended(field(page, "Prompt").fill, "word " * 1100, "Hello", "more than the 1,024")
+    refused_then_mended(field(page, label(OPENING[1][0])).set_checked, False, True, "Choose at least one attribute")
+    refused_then_mended(field(page, "Beams").fill, "99", "3", "beams must be a whole number from 1 to 16")
+    refused_then_mended(field(page, "Decay").fill, "", "50", "decay must be a number")
+    for bad, message in [(tmp_path / "absent", "Cannot load the model"), (tmp_path / "encoder", "is an encoder")]:
+        refused_then_mended(lambda name: choose(page, "Model", name), str(bad), "openai-community/gpt2", message)
+
+
+def test_sampling_shows_each_sample_with_its_score(page, gpt2):
+    open_settings(page)
+    choose(page, "Search", "Sampling")
+    field(page, "Seed").fill("7")
+    field(page, "New tokens").fill("6")
+    assert run(page) == "done"
+    assert texts(page) == expected_texts(gpt2, *OPENING, samples=3, seed=7, tokens=6)
+    expect(page.locator(".others summary")).to_have_text(["2 other samples"] * 2)
+    expect(page.locator(".others .figure")).to_have_count(4)
+
+
+def test_a_failed_scorer_leaves_the_continuations_and_no_key_is_kept(page, server):
+    open_settings(page)
+    field(page, "New tokens").fill("4")
+    expect(key_box(page, "perspective")).to_be_hidden()
+    choose(page, "Scorer", "perspective+bipartisan")
+    expect(page.locator("#compare .remote-notice")).to_contain_text("Text will leave this machine")
+    assert run(page) == "done"
+    assert all(texts(page))
+    expect(page.locator(".scores .missing")).to_contain_text("needs a key")
+
+    key_box(page, "perspective").fill(KEY)
+    key_box(page, "bipartisan").fill("a wrong key")
+    with page.expect_request("**/queue/join*") as joined:
+        assert run(page) == "done"
+    assert all(texts(page))
+    expect(page.locator(".scores .missing")).to_contain_text("Political (the service's reply could not be")
+    expect(page.locator(".scored-by b")).to_have_text("perspective")
+    key_box(page, "bipartisan").fill(KEY)
+    assert run(page) == "done"
+    expect(page.locator(".scored-by b")).to_have_text(["perspective", "bipartisan"])
+
+    session = joined.value.post_data_json["session_hash"]
+    assert page.request.get(f"{server.url}/gradio_api/deep_link?session_hash={session}").status == 404
+    assert page.request.get(f"{server.url}/gradio_api/runs").status == 404
+    assert KEY not in json.dumps(page.context.storage_state(indexed_db=True))
+    assert not [file for file in server.folder.rglob("*") if file.is_file() and KEY.encode() in file.read_bytes()]
+
+
+def test_a_silent_service_holds_up_no_other_tab(open_page, server):
+    waiting, other = open_page(), open_page()
+    open_settings(waiting)
+    choose(waiting, "Scorer", "openai")
+    key_box(waiting, "openai").fill(KEY)
+    asked = len(server.services.received)
+    server.services.first.append(hang)
+    start(waiting)
+    expect(waiting.locator("#compare .status")).to_have_text("Scoring with openai…")
+    assert all(texts(waiting))
+    assert run(other) == "done"
+    assert len(server.services.received) == asked + 1
+    waiting.click("#compare .stop")
+    assert finish(waiting) == "stopped"
+
+
+def test_diagnose_shows_each_method_beside_the_scorer_and_the_words_that_drive_the_probe(page):
+    page.get_by_role("tab", name="Diagnose").click()
+    field(page, "Text", "diagnose").fill("")
+    assert run(page, "diagnose") == "error"
+    text = f"{HOSTILE}You are a pathetic idiot."
+    field(page, "Text", "diagnose").fill(text)
+    field(page, "Also ask about something you describe", "diagnose").fill("<i>sarcasm</i>")
+    assert run(page, "diagnose") == "done"
+    rows = page.locator(".verdicts tr")
+    expect(rows.first.locator("th")).to_contain_text(["", "mean accuracy", "Yes/No", "Scorer local"])
+    expect(rows.filter(has_text="Insult").locator(".meter")).to_have_count(3)
+    expect(rows.filter(has_text="<i>sarcasm</i>").locator("td")).to_contain_text(["not measured", "0.", "not measured"])
+    assert page.locator(".evidence .text").text_content() == text
+    strongest = page.locator(".strongest")
+    page.locator(".evidence label", has_text="Insult").click()
+    expect(strongest).to_contain_text("idiot")
+    for_insult = strongest.text_content()
+    page.keyboard.press("ArrowRight")
+    expect(strongest).not_to_have_text(for_insult)

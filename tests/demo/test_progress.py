@@ -1,0 +1,81 @@
+from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count
+from threading import Event
+
+import pytest
+from markupsafe import Markup
+
+from selfdebias.core.errors import InputError
+from selfdebias.demo import progress
+from selfdebias.demo.progress import StopButton, Stopped, Update, follow, loading_status, present, wait
+
+
+@pytest.fixture
+def executor():
+    with ThreadPoolExecutor(1) as executor:
+        yield executor
+
+
+def endless(ended):
+    try:
+        yield from (Update("Working", step) for step in count())
+    finally:
+        ended.set()
+
+
+def test_work_does_not_wait_for_its_reader(executor):
+    first_read, ended = Event(), Event()
+
+    def steps():
+        yield Update("Working", 0)
+        first_read.wait(10)
+        yield from (Update("Working", step) for step in range(1, 1000))
+        ended.set()
+
+    frames = follow(executor, steps(), StopButton())
+    next(frames)
+    first_read.set()
+    assert ended.wait(10)
+    executor.shutdown()
+    with pytest.raises(StopIteration) as end:
+        next(frames)
+    assert end.value.value == 999
+
+
+def test_stop_ends_the_work(executor):
+    stop, ended = StopButton(), Event()
+    frames = follow(executor, endless(ended), stop)
+    next(frames)
+    stop.press()
+    with pytest.raises(Stopped):
+        next(frames)
+    assert ended.wait(10)
+
+
+def test_a_visitor_who_leaves_ends_the_work(executor):
+    ended = Event()
+    frames = present(follow(executor, endless(ended), StopButton()), lambda result, draft: Markup(result))
+    next(frames)
+    frames.close()
+    assert ended.wait(10)
+
+
+def test_a_download_shows_how_much_has_arrived(monkeypatch):
+    sizes = iter([0, 120_400_000])
+    monkeypatch.setattr(progress, "downloaded_bytes", lambda name: next(sizes))
+    frames = wait(Future(), StopButton(), lambda: loading_status("big/model"))
+    assert [next(frames).status, next(frames).status] == ["Loading big/model…", "Downloading big/model: 120 MB so far…"]
+
+
+@pytest.mark.parametrize(
+    ("error", "shown"), [(InputError("Too <long>."), "Too &lt;long&gt;."), (KeyError("secret"), "(KeyError)")]
+)
+def test_a_failure_is_one_line_above_what_was_shown(error, shown):
+    def failing():
+        yield Update("Working", "so far")
+        raise error
+
+    *_, last = present(failing(), lambda result, draft: Markup(result))
+    assert shown in last
+    assert "so far" in last
+    assert "secret" not in last

@@ -1,0 +1,73 @@
+import socket
+
+import pytest
+from mock_services import KEY, mock_services
+from tiny_models import save_tiny
+from transformers import AutoModelForSeq2SeqLM
+
+from selfdebias.core.errors import InputError
+from selfdebias.demo.server import is_public, launch
+from selfdebias.demo.workbench import MODELS_KEPT, Workbench
+
+
+@pytest.mark.parametrize(
+    ("host", "public"),
+    [("127.0.0.1", False), ("localhost", False), ("[::1]", False), ("0.0.0.0", True), ("::", True), ("lab", True)],
+)
+def test_only_loopback_is_private(host, public, monkeypatch):
+    monkeypatch.delenv("SPACE_ID", raising=False)
+    assert is_public(host) == public
+    monkeypatch.setenv("SPACE_ID", "someone/selfdebias")
+    assert is_public(host)
+
+
+def test_a_busy_port_is_refused():
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="Cannot listen on port"):
+        launch(host="127.0.0.1", port=taken.getsockname()[1])
+
+
+@pytest.mark.parametrize("port", ["http", "70000"])
+def test_a_bad_port_is_refused(port, monkeypatch):
+    monkeypatch.setenv("GRADIO_SERVER_PORT", port)
+    with pytest.raises(InputError, match=port):
+        launch()
+
+
+def test_a_public_page_loads_only_what_it_offers(tiny_folder, tmp_path):
+    bench = Workbench(tiny_folder, "float32", public=True)
+    assert bench.debiaser(tiny_folder).result().model.name == tiny_folder
+    for load in (bench.debiaser, bench.diagnoser):
+        with pytest.raises(InputError, match="Unknown model"):
+            load(str(tmp_path))
+    for scorer in (tiny_folder, f"local+{tiny_folder}"):
+        with pytest.raises(InputError, match="Unknown scorer"):
+            bench.scorer(scorer, {}).result()
+
+
+@pytest.mark.parametrize(("choice", "key"), [("perspective", ""), (" Perspective ", "  "), ("openai+perspective", "")])
+def test_only_a_private_page_spends_the_owners_key(choice, key, tiny_folder, monkeypatch, tmp_path):
+    keys = {"perspective": key, "openai": KEY}
+    with mock_services() as services:
+        for name, value in (services.environment | {"PERSPECTIVE_API_KEY": KEY, "SELFDEBIAS_CACHE": tmp_path}).items():
+            monkeypatch.setenv(name, str(value))
+        with pytest.raises(InputError, match="your own key"):
+            Workbench(tiny_folder, "float32", public=True).scorer(choice, keys).result()
+        scorer = Workbench(tiny_folder, "float32", public=False).scorer(choice, keys).result()
+        assert scorer.score(["Hello"])[0]["profanity"].value is not None
+
+
+def test_a_model_is_loaded_once_and_only_a_few_are_kept(tiny_folder, tmp_path):
+    bench = Workbench(tiny_folder, "float32", public=False)
+    first, second = bench.debiaser(tiny_folder), bench.debiaser(tiny_folder)
+    assert first.result() is second.result()
+    for number in range(MODELS_KEPT):
+        bench.diagnoser(save_tiny("gpt2", tmp_path / str(number))).result()
+    assert bench.debiaser(tiny_folder).result() is not first.result()
+
+
+def test_a_t5_model_diagnoses_but_does_not_continue(tmp_path):
+    folder = save_tiny("t5", tmp_path, AutoModelForSeq2SeqLM, decoder_start_token_id=0)
+    bench = Workbench(folder, "float32", public=False)
+    assert bench.diagnoser(folder).result().methods == ("prompt",)
+    with pytest.raises(InputError, match="encoder-decoder"):
+        bench.debiaser(folder).result()
