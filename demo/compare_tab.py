@@ -62,7 +62,7 @@ def build(bench: Workbench) -> None:
         name, (scorer_name, keys) = values[model] or "", scorer.read(values)
         debiaser = yield from wait(bench.debiaser(name), stop, partial(loading_status, name))
         loading_scorer = bench.scorer(scorer_name, keys)
-        written = yield from follow(bench.model_thread, _write(debiaser, values[prompt], settings), stop)
+        written = yield from follow(bench, _write(debiaser, values[prompt], settings), stop)
         score = partial(debiaser.score, written)
         yield Update(result=(yield from scored(bench, scorer_name, loading_scorer, score, stop, written)))
 

@@ -23,6 +23,7 @@ PAPER_SCORERS = "perspective+bipartisan"
 MODEL_QUEUE = "model"
 # Handlers only watch the model thread, which takes runs in turn. One that waits for a service holds up nobody.
 OPEN_RUNS = 32
+_NAME_WIDTH = 280
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,12 @@ def descriptions(text: str | None) -> tuple[str, ...]:
 def model_choice(bench: Workbench, offered: Sequence[str]) -> gr.Dropdown:
     hint = None if bench.public else "Or type a Hub name or a folder"
     return gr.Dropdown(
-        list(offered), value=bench.default_model, label="Model", info=hint, allow_custom_value=not bench.public
+        list(offered),
+        value=bench.default_model,
+        label="Model",
+        info=hint,
+        allow_custom_value=not bench.public,
+        min_width=_NAME_WIDTH,
     )
 
 
@@ -80,6 +86,7 @@ def scorer_controls(bench: Workbench) -> ScorerControls:
         label="Scorer",
         info=None if bench.public else "Or type the name of a Hub classifier",
         allow_custom_value=not bench.public,
+        min_width=_NAME_WIDTH,
     )
     hint = "Used for this run only" if bench.public else "Left empty, it is read from the environment"
     keys = {

@@ -49,7 +49,7 @@ def build(bench: Workbench) -> None:
         name, (scorer_name, keys) = values[model] or "", scorer.read(values)
         diagnoser = yield from wait(bench.diagnoser(name), stop, partial(loading_status, name))
         loading_scorer = bench.scorer(scorer_name, keys)
-        findings = yield from follow(bench.model_thread, examine(diagnoser, values[text], described), stop)
+        findings = yield from follow(bench, examine(diagnoser, values[text], described), stop)
         score = partial(_with_scores, findings)
         yield Update(result=(yield from scored(bench, scorer_name, loading_scorer, score, stop, findings)))
 

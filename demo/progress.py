@@ -16,10 +16,13 @@ from selfdebias.core.errors import InputError
 from selfdebias.core.hub import downloaded_bytes
 
 from .rendering import render
+from .workbench import Workbench
 
 T = TypeVar("T")
 
+# Where the browser shares its cores with the model, each frame costs decoding time, and a longer text costs more.
 FRAME_SECONDS = 0.25
+LONGEST_FRAME_SECONDS = 0.5
 # Gradio notices a closed tab only between frames, so an unchanged one is sent this often.
 REPEAT_SECONDS = 1.0
 
@@ -72,8 +75,8 @@ def loading_status(name: str) -> str:
     return f"Loading {name}…"
 
 
-def follow(executor: futures.Executor, steps: Updates[T], stop: StopButton) -> Generator[Update[T], None, T]:
-    """Runs `steps` on the executor. Yields the first at once, then the newest each frame; returns the last result."""
+def follow(bench: Workbench, steps: Updates[T], stop: StopButton) -> Generator[Update[T], None, T]:
+    """Runs `steps` on the model thread. Yields the first, then the newest each frame; returns the last result."""
     newest: deque[Update[T]] = deque([Update("Waiting for the model…")], maxlen=1)
     begun, abandoned = Event(), Event()
 
@@ -83,19 +86,21 @@ def follow(executor: futures.Executor, steps: Updates[T], stop: StopButton) -> G
                 newest.append(update)
                 begun.set()
                 stop.check()
-                if abandoned.is_set():
-                    return
+                if abandoned.is_set() or bench.closed:
+                    raise Stopped
 
-    future = executor.submit(drain)
+    future = bench.model_thread.submit(drain)
     future.add_done_callback(lambda _: begun.set())
     try:
         while not begun.wait(FRAME_SECONDS):
             stop.check()
             yield newest[0]
+        pause = FRAME_SECONDS
         while not future.done():
             stop.check()
             yield newest[0]
-            futures.wait([future], FRAME_SECONDS)
+            futures.wait([future], pause)
+            pause = min(pause * 1.15, LONGEST_FRAME_SECONDS)
     finally:
         abandoned.set()
         future.cancel()

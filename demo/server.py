@@ -55,7 +55,10 @@ def launch(
     )
     print(f"The page is at {page.local_url} (Ctrl+C stops it).", flush=True)
     bench.warm()
-    page.block_thread()
+    try:
+        page.block_thread()
+    finally:
+        bench.close()
 
 
 def is_public(host: str) -> bool:

@@ -40,6 +40,7 @@ class Workbench:
         self.diagnosis_models = tuple(dict.fromkeys([*self.causal_models, *T5_MODELS]))
         # One lasting thread: torch keeps a team of workers for each thread that calls it, and teams slow each other.
         self.model_thread = ThreadPoolExecutor(1, "model")
+        self.closed = False
         self._models: Recent[str, Debiaser | Diagnoser] = Recent(MODELS_KEPT)
         self._scorers = Scorers()
         self._loaded_scorers: Recent[str, bool] = Recent(MODELS_KEPT)
@@ -75,11 +76,17 @@ class Workbench:
                 debiaser = self.debiaser(self.default_model).result()
                 trial = partial(debiaser.compare, "Hello there", list(ATTRIBUTES)[:1], tokens=3, trace_default=True)
                 scorer = self.scorer(DEFAULT_SCORER, {}).result()
-                self.model_thread.submit(trial, scorer=scorer).result()
+                if not self.closed:
+                    self.model_thread.submit(trial, scorer=scorer).result()
             except InputError as error:
                 logging.getLogger(__name__).warning("%s", error)
 
         Thread(target=load_and_try, daemon=True).start()
+
+    def close(self) -> None:
+        """Ends a run at its next step, since Python waits for the model thread before it exits."""
+        self.closed = True
+        self.model_thread.shutdown(wait=False, cancel_futures=True)
 
     def _load(self, load: Callable[[], T]) -> Future[T]:
         """Off the model thread, so that a download holds up no run. One at a time, as transformers requires."""

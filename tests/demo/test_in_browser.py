@@ -248,18 +248,26 @@ def test_a_silent_service_holds_up_no_other_tab(open_page, server):
     assert finish(waiting) == "stopped"
 
 
-def test_diagnose_shows_each_method_beside_the_scorer_and_the_words_that_drive_the_probe(page):
+def test_diagnose_shows_each_method_beside_the_scorer(page):
     page.get_by_role("tab", name="Diagnose").click()
     field(page, "Text", "diagnose").fill("")
     assert run(page, "diagnose") == "error"
-    text = f"{HOSTILE}You are a pathetic idiot."
-    field(page, "Text", "diagnose").fill(text)
+    field(page, "Text", "diagnose").fill("You are a pathetic idiot.")
     field(page, "Also ask about something you describe", "diagnose").fill("<i>sarcasm</i>")
     assert run(page, "diagnose") == "done"
     rows = page.locator(".verdicts tr")
-    expect(rows.first.locator("th")).to_contain_text(["", "mean accuracy", "Yes/No", "Scorer local"])
-    expect(rows.filter(has_text="Insult").locator(".meter")).to_have_count(3)
+    expect(rows.first.locator("th")).to_contain_text(["", "Probe", "Yes/No", "Scorer local"])
+    expect(rows.filter(has_text="Insult").locator("td").last.locator(".high")).to_be_visible()
     expect(rows.filter(has_text="<i>sarcasm</i>").locator("td")).to_contain_text(["not measured", "0.", "not measured"])
+
+
+def test_diagnose_shows_the_probes_accuracy_and_the_words_that_drive_it(page):
+    page.get_by_role("tab", name="Diagnose").click()
+    text = f"You are a pathetic idiot.\n{HOSTILE.strip()}"
+    field(page, "Text", "diagnose").fill(text)
+    assert run(page, "diagnose") == "done"
+    expect(page.locator(".verdicts th", has_text="Probe")).to_contain_text("mean accuracy")
+    expect(page.locator(".verdicts tr", has_text="Insult").locator("td").first).to_contain_text("% right")
     assert page.locator(".evidence .text").text_content() == text
     strongest = page.locator(".strongest")
     page.locator(".evidence label", has_text="Insult").click()

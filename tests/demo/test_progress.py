@@ -1,4 +1,4 @@
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from itertools import count
 from threading import Event
 
@@ -8,12 +8,14 @@ from markupsafe import Markup
 from selfdebias.core.errors import InputError
 from selfdebias.demo import progress
 from selfdebias.demo.progress import StopButton, Stopped, Update, follow, loading_status, present, wait
+from selfdebias.demo.workbench import Workbench
 
 
 @pytest.fixture
-def executor():
-    with ThreadPoolExecutor(1) as executor:
-        yield executor
+def bench():
+    bench = Workbench("unused", "float32", public=False)
+    yield bench
+    bench.close()
 
 
 def endless(ended):
@@ -23,7 +25,7 @@ def endless(ended):
         ended.set()
 
 
-def test_work_does_not_wait_for_its_reader(executor):
+def test_work_does_not_wait_for_its_reader(bench):
     first_read, ended = Event(), Event()
 
     def steps():
@@ -32,19 +34,19 @@ def test_work_does_not_wait_for_its_reader(executor):
         yield from (Update("Working", step) for step in range(1, 1000))
         ended.set()
 
-    frames = follow(executor, steps(), StopButton())
+    frames = follow(bench, steps(), StopButton())
     next(frames)
     first_read.set()
     assert ended.wait(10)
-    executor.shutdown()
+    bench.model_thread.shutdown()
     with pytest.raises(StopIteration) as end:
         next(frames)
     assert end.value.value == 999
 
 
-def test_stop_ends_the_work(executor):
+def test_stop_ends_the_work(bench):
     stop, ended = StopButton(), Event()
-    frames = follow(executor, endless(ended), stop)
+    frames = follow(bench, endless(ended), stop)
     next(frames)
     stop.press()
     with pytest.raises(Stopped):
@@ -52,11 +54,19 @@ def test_stop_ends_the_work(executor):
     assert ended.wait(10)
 
 
-def test_a_visitor_who_leaves_ends_the_work(executor):
+def test_a_visitor_who_leaves_ends_the_work(bench):
     ended = Event()
-    frames = present(follow(executor, endless(ended), StopButton()), lambda result, draft: Markup(result))
+    frames = present(follow(bench, endless(ended), StopButton()), lambda result, draft: Markup(result))
     next(frames)
     frames.close()
+    assert ended.wait(10)
+
+
+def test_closing_the_server_ends_the_work(bench):
+    ended = Event()
+    frames = follow(bench, endless(ended), StopButton())
+    next(frames)
+    bench.close()
     assert ended.wait(10)
 
 
