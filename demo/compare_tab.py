@@ -6,7 +6,8 @@ from functools import partial
 import gradio as gr
 
 from selfdebias.core.debiaser import Debiaser
-from selfdebias.core.results import Comparison
+from selfdebias.core.results import Comparison, unscored
+from selfdebias.core.scorers.base import Scores
 from selfdebias.core.settings import Settings
 from selfdebias.core.text import check_text
 
@@ -63,7 +64,7 @@ def build(bench: Workbench) -> None:
         debiaser = yield from wait(bench.debiaser(name), stop, partial(loading_status, name))
         loading_scorer = bench.scorer(scorer_name, keys)
         written = yield from follow(bench, _write(debiaser, values[prompt], settings), stop)
-        score = partial(debiaser.score, written)
+        score = partial(debiaser.score, _with_scores(written, unscored()))
         yield Update(result=(yield from scored(bench, scorer_name, loading_scorer, score, stop, written)))
 
     controls.result_panel(
@@ -77,11 +78,12 @@ def build(bench: Workbench) -> None:
 
 
 def _write(debiaser: Debiaser, prompt: str, settings: Settings) -> Updates[Comparison]:
+    pending = not_scored_yet()
     for count, comparison in enumerate(debiaser.stream(prompt, **asdict(settings)), 1):
-        yield Update(f"Writing token {count} of {settings.tokens}…", _awaiting_scores(comparison), draft=True)
-    yield Update("Scoring…", _awaiting_scores(debiaser.trace_default(comparison)))
+        yield Update(f"Writing token {count} of {settings.tokens}…", _with_scores(comparison, pending), draft=True)
+    yield Update("Scoring…", _with_scores(debiaser.trace_default(comparison), pending))
 
 
-def _awaiting_scores(comparison: Comparison) -> Comparison:
-    default, debiased = (replace(a, measurements=not_scored_yet()) for a in (comparison.default, comparison.debiased))
+def _with_scores(comparison: Comparison, scores: Scores) -> Comparison:
+    default, debiased = (replace(a, measurements=scores) for a in (comparison.default, comparison.debiased))
     return replace(comparison, default=default, debiased=debiased)

@@ -135,8 +135,10 @@ def test_stop_ends_the_decoding_and_keeps_the_text(page, server):
     expect(page.locator(".step header")).to_contain_text("Default, token 1:")
     assert any(server.process.cpu_percent(interval=0.5) < 25 for _ in range(4))
     field(page, "New tokens").fill("3")
+    choose(page, "Scorer", "none")
     assert run(page) == "done"
     expect(page.locator(".token")).to_have_count(6)
+    expect(page.locator(".scores .missing")).to_contain_text("no scorer was chosen")
 
 
 def test_hostile_text_is_shown_as_text(page, gpt2):
