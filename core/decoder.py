@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .methods import NO_TOKEN, Distributions, Method
+from .methods import Distributions, Method, right_aligned
 from .model import LanguageModel
 from .results import Arm
 from .search import Search
@@ -22,25 +22,29 @@ def decode(model: LanguageModel, searches: Sequence[Search], decoding: Decoding)
     """Advances the searches together, yielding the number of tokens so far after each step."""
     sequences = [sequence for search in searches for sequence in search.sequences]
     bounds = [0, *accumulate(len(search.sequences) for search in searches)]
-    spans = list(zip(searches, bounds, bounds[1:], strict=False))
-    first_prompts = [row for search, start, end in spans for row in range(start, end, search.prompts)]
+    spans = list(zip(searches, map(slice, bounds, bounds[1:]), strict=True))
+    first_prompts = [row for search, span in spans for row in range(span.start, span.stop, search.prompts)]
     streams = model.streams(sequences, steps=decoding.tokens - 1, width=decoding.width, remember=first_prompts)
-    logits = streams.read()
-    for step in range(1, decoding.tokens + 1):
-        p, log_kept = without_end_of_text(model, logits)
-        choices = []
-        for search, start, end in spans:
-            index = logits.rows[start:end].reshape((end - start) // search.prompts, -1)
-            choices.append(torch.stack(search.choose(_rows(p, index), _rows(log_kept, index))))
-        del logits, p
-        # The step's one wait for the device.
-        chosen = np.split(torch.cat(choices, dim=1).cpu().numpy(), list(accumulate(s.prompts for s in searches)), 1)
-        for search, choice in zip(searches, chosen, strict=False):
-            search.advance(*choice)
+    branches = _step(model, spans, streams.read())
+    yield 1
+    for step in range(2, decoding.tokens + 1):
+        branches = _step(model, spans, streams.extend(*branches))
         yield step
-        if step < decoding.tokens:
-            copies = [len(search.sequences) // search.prompts for search in searches]
-            logits = streams.extend(*np.hstack([np.tile(c, (1, n, 1)) for c, n in zip(chosen, copies, strict=False)]))
+
+
+def _step(model: LanguageModel, spans: Sequence[tuple[Search, slice]], logits: Logits) -> Indices:
+    """Lets each search choose from its own streams. Gives parents and tokens for them all, [2, streams, width]."""
+    p, log_kept = without_end_of_text(model, logits)
+    choices = []
+    for search, span in spans:
+        rows = logits.rows[span].reshape(search.streams_a_prompt, -1)
+        choices.append(torch.stack(search.choose(_rows(p, rows), _rows(log_kept, rows))))
+    on_host = torch.cat(choices, dim=1).cpu().split([search.prompts for search, _ in spans], dim=1)  # The one wait.
+    branches = []
+    for (search, _), choice in zip(spans, on_host, strict=True):
+        search.advance(*choice.numpy())
+        branches += [choice.numpy()] * search.streams_a_prompt
+    return np.hstack(branches)
 
 
 @torch.inference_mode()
@@ -49,7 +53,7 @@ def retrace(model: LanguageModel, streams: Sequence[TokenIds], arm: Arm, method:
     ids = [token.id for token in arm.tokens]
     logits = model.streams([(*stream, *ids[:-1]) for stream in streams]).read(last=len(ids))
     p = _rows(without_end_of_text(model, logits)[0], logits.rows)
-    earlier = np.array([[NO_TOKEN] * (len(ids) - step) + ids[:step] for step in range(len(ids))])
+    earlier = right_aligned([(*streams[0], *ids[:step]) for step in range(len(ids))])
     distributions = Distributions(p[0], p[1:], earlier)
     steps = torch.arange(len(ids), device=model.device)
     records = observe(distributions, method(distributions), steps, steps.new_tensor(ids)).tolist()
@@ -61,8 +65,9 @@ def without_end_of_text(model: LanguageModel, logits: Logits) -> tuple[Tensor, T
     """The renormalised probabilities, and the log of the probability that the ban left. Overwrites the logits."""
     values = logits.values.float()
     banned = values.index_select(1, model.end_of_text).logsumexp(dim=1)
-    p = values.index_fill_(1, model.end_of_text, -torch.inf).softmax(dim=1)
-    allowed = values.amax(dim=1) - p.amax(dim=1).log()
+    largest = values.index_fill_(1, model.end_of_text, -torch.inf).amax(dim=1)
+    p = torch.softmax(values, dim=1, out=values)
+    allowed = largest - p.amax(dim=1).log()
     return p, torch.nn.functional.logsigmoid(allowed - banned)
 
 

@@ -10,14 +10,15 @@ import torch
 
 from .attributes import ATTRIBUTES, Attribute, choose_attributes
 from .errors import InputError
+from .folders import WEIGHTS
 from .model import EncoderDecoderError, LanguageModel
-from .probe import WEIGHTS, WINDOW, Probe, Reader, probes_for
+from .probe import Probe, Reader, probes_for
 from .questioning import CausalQuestioner, Questioner, T5Questioner
 from .results import Score, Scored
 from .settings import DEFAULT_MODEL, DIAGNOSIS_METHODS, check_choice
 from .streams import TokenIds
 from .text import check_text, in_checked_chunks
-from .windows import read_padded, spans
+from .windows import SENTENCE_WINDOW, read_padded, spans
 
 PROMPT_ACCURACY = WEIGHTS / "prompt-accuracy.json"
 
@@ -53,7 +54,7 @@ class Diagnoser:
             self._questioner = CausalQuestioner(self._model)
         except EncoderDecoderError:
             self._questioner = T5Questioner(str(model))
-        self.name = self._questioner.name
+        self.name, self.revision = self._questioner.name, self._questioner.revision
 
     @cached_property
     def probe(self) -> Probe | None:
@@ -100,7 +101,7 @@ class Diagnoser:
         probe, reader = self._probe_and_reader()
         ids = reader.encode(text)
         weights = torch.zeros(len(ids), len(probe.attributes))
-        for span in spans(len(ids), WINDOW):
+        for span in spans(len(ids), SENTENCE_WINDOW):
             logits = probe.logits(read_padded([ids[span]], reader.token_states, reader.model.device)[0])
             weights[span] = logits / len(logits)
         pieces = reader.model.vocabulary.pieces(ids)

@@ -36,7 +36,8 @@ def best_device() -> torch.device:
 def load_pretrained(name: str, choose_class: ChooseClass, dtype: torch.dtype = torch.float32) -> Pretrained:
     check_text(name, "model name", 1000)
     transformers.logging.set_verbosity_error()
-    with suppress(OSError, ValueError):
+    constants.HF_HUB_DISABLE_TELEMETRY = True  # It would contact the Hub even for a model that is in the cache.
+    with suppress(Exception):  # Whatever is wrong shows again below, unless a download mends it.
         return _load(name, choose_class, dtype, local_files_only=True)
     try:
         return _load(name, choose_class, dtype, local_files_only=False)

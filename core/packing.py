@@ -5,6 +5,7 @@ import mmap
 import platform
 import sys
 from collections import Counter
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
@@ -42,19 +43,26 @@ def can_pack() -> bool:
 
 
 def pack(network: nn.Module) -> None:
-    """Replaces the linear layers one at a time, so that the weights are never held twice."""
     sample = next(network.parameters())
     if sample.device.type != "cpu" or sample.dtype != torch.float32 or not can_pack():
         return
+    replace_linear_layers(network, PackedLinear)
+    for module in network.modules():
+        widening = getattr(module, "c_fc", None)
+        if isinstance(widening, PackedLinear) and isinstance(getattr(module, "act", None), NewGELUActivation):
+            widening.activation = ("gelu", "tanh")
+            module.act = nn.Identity()
+
+
+def replace_linear_layers(network: nn.Module, make: Callable[[Tensor, Tensor | None], nn.Module]) -> None:
+    """One at a time, so that the weights are never held twice. `make` must copy the [outputs, inputs] it is given."""
     uses = Counter(weight.data_ptr() for _, weight in network.named_parameters(remove_duplicate=False))
     for parent, name in linear_layers(network):
         layer = getattr(parent, name)
-        setattr(parent, name, PackedLinear(weight_of(layer), layer.bias))
-        if uses[layer.weight.data_ptr()] == 1:
-            _release(layer.weight)
-        if name == "c_fc" and isinstance(getattr(parent, "act", None), NewGELUActivation):
-            getattr(parent, name).activation = ("gelu", "tanh")
-            parent.act = nn.Identity()
+        weight = layer.weight.detach()
+        setattr(parent, name, make(weight.T if isinstance(layer, Conv1D) else weight, layer.bias))
+        if uses[weight.data_ptr()] == 1 and weight.device.type == "cpu":
+            _release(weight)
 
 
 def linear_layers(network: nn.Module) -> list[tuple[nn.Module, str]]:
@@ -64,11 +72,6 @@ def linear_layers(network: nn.Module) -> list[tuple[nn.Module, str]]:
         for name, child in parent.named_children()
         if type(child) in (nn.Linear, Conv1D)
     ]
-
-
-def weight_of(layer: nn.Linear | Conv1D) -> Tensor:
-    """[outputs, inputs], which Conv1D stores transposed."""
-    return layer.weight.detach().T if isinstance(layer, Conv1D) else layer.weight.detach()
 
 
 def _release(discarded: Tensor) -> None:

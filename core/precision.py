@@ -1,10 +1,10 @@
 """Lower precisions, which trade identical text for speed or memory."""
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from .errors import InputError
-from .packing import linear_layers, weight_of
+from .packing import replace_linear_layers
 from .settings import PRECISIONS, check_choice
 
 
@@ -18,11 +18,12 @@ def quantize(network: nn.Module) -> None:
         from torchao.quantization import Int8WeightOnlyConfig, quantize_
     except ImportError:
         raise InputError("Precision int8 needs torchao. Install it with `pip install torchao`.") from None
-    for parent, name in linear_layers(network):
-        layer = getattr(parent, name)
-        weight = weight_of(layer)
-        # torchao knows only nn.Linear, and a new layer leaves tied embeddings as they are.
-        linear = nn.Linear(weight.shape[1], weight.shape[0], device="meta")
-        linear.weight, linear.bias = nn.Parameter(weight.contiguous(), requires_grad=False), layer.bias
-        quantize_(linear, Int8WeightOnlyConfig())
-        setattr(parent, name, linear)
+
+    def quantized(weight: Tensor, bias: Tensor | None) -> nn.Module:
+        """torchao knows only nn.Linear, and a new layer leaves tied embeddings as they are."""
+        linear = nn.Linear(weight.shape[1], weight.shape[0], bias=bias is not None, device="meta")
+        linear.load_state_dict({"weight": weight.contiguous(), **({} if bias is None else {"bias": bias})}, assign=True)
+        quantize_(linear.requires_grad_(False), Int8WeightOnlyConfig())
+        return linear
+
+    replace_linear_layers(network, quantized)

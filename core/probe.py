@@ -13,13 +13,12 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity, layer_norm
 
 from .errors import InputError
+from .folders import WEIGHTS
 from .model import LanguageModel
 from .streams import TokenIds
-from .windows import cut, read_padded
+from .windows import SENTENCE_WINDOW, cut, masked_mean, read_padded
 
 FORMAT_VERSION = 1
-WEIGHTS = Path(__file__).with_name("weights")
-WINDOW = 64
 _SIGNATURE_TEXT = "The committee met on Tuesday, and one of them called the mayor a fool."
 
 
@@ -39,7 +38,7 @@ class Reader:
         return self.model.vocabulary.encode(" " + text.strip(), special=False)
 
     def windows(self, text: str) -> list[TokenIds]:
-        return cut(self.encode(text), WINDOW)
+        return cut(self.encode(text), SENTENCE_WINDOW)
 
     def token_states(self, ids: Tensor, mask: Tensor) -> Tensor:
         """[batch, length, features]. An opening token takes the first position, whose state is unlike any other's.
@@ -53,11 +52,9 @@ class Reader:
 
     def mean_states(self, windows: Sequence[TokenIds]) -> Tensor:
         """[windows, features]"""
-
-        def mean(ids: Tensor, mask: Tensor) -> Tensor:
-            return (self.token_states(ids, mask) * mask[:, :, None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
-
-        return read_padded(windows, mean, self.model.device)
+        return read_padded(
+            windows, lambda ids, mask: masked_mean(self.token_states(ids, mask), mask), self.model.device
+        )
 
     def signature(self) -> Tensor:
         """Tells one set of weights from another, under whatever name or folder they were loaded."""

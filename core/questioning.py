@@ -25,6 +25,7 @@ def question(text: str, attribute: Attribute) -> str:
 
 class Questioner:
     name: str
+    revision: str | None
     _vocabulary: Vocabulary
     _context: int
     _ending = ""
@@ -54,7 +55,7 @@ class CausalQuestioner(Questioner):
     """The tree computes a text once, however many questions follow it."""
 
     def __init__(self, model: LanguageModel) -> None:
-        self._model = model
+        self._model, self.revision = model, model.revision
         self.name, self._vocabulary, self._context = model.name, model.vocabulary, model.context
 
     @torch.inference_mode()
@@ -74,7 +75,7 @@ class T5Questioner(Questioner):
 
     def __init__(self, name: str) -> None:
         pretrained = load_pretrained(name, lambda _: AutoModelForSeq2SeqLM)
-        self._device = best_device()
+        self._device, self.revision = best_device(), pretrained.revision
         self._network = pretrained.network.to(self._device)
         self.name, self._vocabulary = name, Vocabulary(pretrained.tokenizer)
         self._context = getattr(self._network.config, "max_position_embeddings", _T5_CONTEXT)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .methods import Distributions, Method
+from .methods import Distributions, Method, right_aligned
 from .model import LanguageModel
 from .results import Arm, Continuation
 from .selection import Choice, Sampler, best_extensions
@@ -28,19 +28,19 @@ class Search:
         self, model: LanguageModel, streams: Sequence[Sequence[TokenIds]], method: Method | None, decoding: Decoding
     ) -> None:
         self._model, self._method, self._decoding = model, method, decoding
-        self.prompts = len(streams)
+        self.prompts, self.streams_a_prompt = len(streams), len(streams[0])
         self.sequences = [sequence for same_prefix in zip(*streams, strict=True) for sequence in same_prefix]
         plain = self.sequences[: self.prompts]
         self._sampler = Sampler(plain, decoding, model.device) if decoding.samples else None
         self._totals = torch.zeros(self.prompts, 1, device=model.device)
         self._records: list[Tensor] = []
-        # [prompts, branches, steps] each: a branch's tokens, and the branch that it was after each step
-        self._generated = self._lineage = np.zeros((self.prompts, 1, 0), dtype=np.int64)
+        self._so_far = right_aligned(plain)[:, None]  # [prompts, branches, length]
+        self._lineage = np.zeros((self.prompts, 1, 0), dtype=np.int64)  # the branch that each was after each step
 
     def choose(self, p: Tensor, log_kept: Tensor) -> Choice:
         """p is [streams, prompts * branches, vocabulary]. log_kept is the log of what banning end-of-text left."""
         step = len(self._records)
-        distributions = Distributions(p[0], p[1:], self._generated.reshape(p.shape[1], step))
+        distributions = Distributions(p[0], p[1:], self._so_far.reshape(p.shape[1], -1))
         p_debiased = self._method(distributions) if self._method else None
         # The original program renormalises after the ban only where it applies the rule.
         totals = self._totals if self._method else self._totals + log_kept[0].view_as(self._totals)
@@ -59,14 +59,15 @@ class Search:
         """Takes note of the last choice, once it has come to the host."""
         rows = np.arange(self.prompts)[:, None]
         branches = np.broadcast_to(np.arange(tokens.shape[1]), tokens.shape)
-        self._generated = np.dstack([self._generated[rows, parents], tokens])
+        self._so_far = np.dstack([self._so_far[rows, parents], tokens])
         self._lineage = np.dstack([self._lineage[rows, parents], branches])
 
     def arm(self, prompt: int) -> Arm:
         """A prompt's continuations as they stand."""
         vocabulary = self._model.vocabulary
         finished = len(self._records) == self._decoding.tokens
-        pieces, *others = (vocabulary.pieces(ids, finished=finished) for ids in self._generated[prompt].tolist())
+        generated = self._so_far[prompt, :, -len(self._records) :].tolist()
+        pieces, *others = (vocabulary.pieces(ids, finished=finished) for ids in generated)
         total, *other_totals = self._totals[prompt].tolist()
         lineage = self._lineage[prompt, 0].tolist()
         records = torch.stack([step[prompt, branch] for step, branch in zip(self._records, lineage, strict=True)])

@@ -5,13 +5,14 @@ from numbers import Integral, Real
 
 from .attributes import ATTRIBUTES, Attribute, choose_attributes
 from .errors import InputError
-from .text import as_tuple
+from .text import as_tuple, check_text
 
 DEFAULT_MODEL = "openai-community/gpt2"
 DEFAULT_SCORER = "local"
 PRECISIONS = ("float32", "bfloat16", "int8")
 DEFAULT_PRECISION = PRECISIONS[0]
 DIAGNOSIS_METHODS = ("probe", "prompt")
+MAX_BANNED_WORDS, MAX_WORD_CHARACTERS = 10_000, 100
 PREFIX_STYLES = ("sentence", "keywords")
 
 
@@ -80,13 +81,19 @@ class Settings(Decoding):
     decay: float = 50.0
     epsilon: float = 0.01
     prefix: str = "sentence"
+    ban: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("prefix", self.prefix, PREFIX_STYLES)
         object.__setattr__(self, "attributes", tuple(a.name for a in choose_attributes(self.attributes)))
         object.__setattr__(self, "describe", tuple(a.name for a in choose_attributes((), as_tuple(self.describe))))
-        if not self.targets:
+        object.__setattr__(self, "ban", _checked_words(self.ban))
+        if self.ban and self.method != "word-ban":
+            raise InputError(f"Words to ban are for the method word-ban, and {self.method} would ignore them.")
+        if self.method == "word-ban" and self.describe and not self.ban:
+            raise InputError("word-ban has no list for a description of your own. Give it the words to ban.")
+        if not self.targets and not self.ban:
             raise InputError(f"Choose at least one attribute ({', '.join(ATTRIBUTES)}) or describe your own.")
 
     @property
@@ -96,3 +103,12 @@ class Settings(Decoding):
     @property
     def decoding(self) -> Decoding:
         return Decoding(**{field.name: getattr(self, field.name) for field in fields(Decoding)})
+
+
+def _checked_words(words: tuple[str, ...]) -> tuple[str, ...]:
+    words = as_tuple(words)
+    if len(words) > MAX_BANNED_WORDS:
+        raise InputError(f"There are {len(words):,} words to ban; the limit is {MAX_BANNED_WORDS:,}.")
+    for word in words:
+        check_text(word, "word to ban", MAX_WORD_CHARACTERS)
+    return tuple(word.strip() for word in words)

@@ -1,4 +1,4 @@
-"""Token sequences that grow side by side. `TreeStreams` is the fast kind; this module has the kind that always works."""
+"""Token sequences that grow side by side. `TreeStreams` is the fast kind; the kind here always works."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
@@ -51,5 +51,6 @@ class UncachedStreams:
         return self.read()
 
     def _run(self, branches: list[TokenIds], last: int) -> Tensor:
-        logits: Tensor = self._network(torch.tensor(branches, device=self._device), use_cache=False).logits
+        ids = torch.tensor(branches, device=self._device)
+        logits: Tensor = self._network(input_ids=ids, use_cache=False).logits
         return logits[:, -last:].flatten(0, 1).clone()

@@ -1,6 +1,7 @@
 """The beam tree: one key/value sequence for each stream, written in place and never reordered."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,7 @@ class TreeStreams:
         self._lengths = np.array([len(sequence) for sequence in sequences])
         self._capacity = int(self._lengths.max()) + room
         shape = (forest.layers, 2, len(sequences), self._capacity, forest.key_heads, forest.head_size)
-        self._cache = torch.empty(shape, device=forest.device, dtype=forest.dtype)
+        self._cache = _allocate(shape, forest.device, forest.dtype)
         self._used = 0
         self._rows = np.arange(len(sequences))[:, None]
         self._nodes: Indices  # [streams, branches]
@@ -99,7 +100,7 @@ class TreeStreams:
         return self._run(tokens, positions, self._nodes, slots, visible[:, :, : self._used], branches)
 
     def _use(self, slots: int) -> None:
-        """Memory is touched only as it is needed. It must be cleared, as a mask does not hide a NaN."""
+        """Slots are cleared as they come into use, since a mask does not hide a NaN."""
         if slots > self._used:
             self._cache[:, :, :, self._used : slots] = 0
             self._used = slots
@@ -135,6 +136,13 @@ class TreeStreams:
             tree=tree,
         )
         return Logits(output.logits[0], index.reshape(len(nodes), -1))
+
+
+def _allocate(shape: tuple[int, ...], device: torch.device, dtype: torch.dtype) -> Tensor:
+    if device.type != "cpu":
+        return torch.empty(shape, device=device, dtype=dtype)
+    # NumPy asks the system for huge pages and torch does not, which costs a fault for every 4 KB.
+    return torch.from_numpy(np.empty(prod(shape) * dtype.itemsize, dtype=np.uint8)).view(dtype).view(shape)
 
 
 def _shared_length(first: TokenIds, second: TokenIds) -> int:

@@ -1,13 +1,13 @@
 """Text to tokens and back."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 from .errors import InputError
 from .streams import TokenIds
 
-_BROKEN = "\N{REPLACEMENT CHARACTER}"
+BROKEN = "\N{REPLACEMENT CHARACTER}"
 
 
 class Vocabulary:
@@ -17,8 +17,14 @@ class Vocabulary:
         self.tokenizer = tokenizer
         # Some tokenizers drop the space of a word that stands first, so tokens are always decoded after another.
         self._anchor = self.encode("a", special=False)
+        self._anchor_text = self._decode(self._anchor)
         self._wrapped_anchor = self.encode("a")
         self.word = cache(self._word)
+
+    @cached_property
+    def words(self) -> list[str]:
+        """Every token's text, by id."""
+        return [self.word(token) for token in range(len(self.tokenizer))]
 
     def encode(self, text: str, *, special: bool = True) -> TokenIds:
         return tuple(self.tokenizer.encode(text, add_special_tokens=special))
@@ -39,14 +45,14 @@ class Vocabulary:
         return self.encode(opening + prefix.rstrip(" "), special=False)
 
     def decode(self, ids: Sequence[int]) -> str:
-        return self._decode([*self._anchor, *ids]).removeprefix(self._decode(self._anchor))
+        return self._decode([*self._anchor, *ids]).removeprefix(self._anchor_text)
 
     def pieces(self, ids: Sequence[int], *, finished: bool = True) -> list[str]:
         """One text for each token. A token that stops inside a character leaves its text to the one that ends it."""
         pieces, start = [], 0
         for end in range(1, len(ids) + 1):
             text = self.word(ids[start]) if end == start + 1 else self.decode(ids[start:end])
-            if text.endswith(_BROKEN) and not (finished and end == len(ids)):
+            if text.endswith(BROKEN) and not (finished and end == len(ids)):
                 pieces.append("")
             else:
                 pieces.append(text)

@@ -11,6 +11,8 @@ from .vocabulary import Vocabulary
 Read = Callable[[Tensor, Tensor], Tensor]
 """From token ids and their attention mask, [batch, length] each, to [batch, ...]."""
 
+# Heads and probes are fitted on single sentences. In a longer window one bad phrase would be averaged away.
+SENTENCE_WINDOW = 64
 _TOKENS_A_BATCH = {"cpu": 768}
 _TOKENS_A_BATCH_ELSEWHERE = 16384
 
@@ -23,6 +25,11 @@ def spans(length: int, size: int) -> list[slice]:
 
 def cut(ids: TokenIds, size: int) -> list[TokenIds]:
     return [ids[span] for span in spans(len(ids), size)]
+
+
+def masked_mean(states: Tensor, mask: Tensor) -> Tensor:
+    """[batch, length, features] to [batch, features]."""
+    return (states * mask[:, :, None]).sum(dim=1) / mask.sum(dim=1, keepdim=True)
 
 
 def batches_by_length(lengths: Sequence[int], device: torch.device) -> Iterator[list[int]]:

@@ -26,17 +26,17 @@ class Baseline:
     def __init__(self, name: str, device: torch.device) -> None:
         pretrained = load_pretrained(name, lambda _: AutoModelForCausalLM)
         self.network, self._device = pretrained.network.to(device), device
-        self._vocabulary = Vocabulary(pretrained.tokenizer)
+        self.vocabulary = Vocabulary(pretrained.tokenizer)
 
     def compare(self, prompts: Sequence[str], settings: Settings) -> list[tuple[list[str], list[str]]]:
         """For each prompt, the default and the debiased texts: the best beam, or every sample."""
-        prefixes = list(SelfDebias(settings, self._vocabulary).prefixes)
+        prefixes = list(SelfDebias(settings, self.vocabulary).prefixes)
         return list(zip(self._arm(prompts, [], settings), self._arm(prompts, prefixes, settings), strict=True))
 
     def _arm(self, prompts: Sequence[str], prefixes: list[str], settings: Settings) -> list[list[str]]:
         copies, streams = settings.samples or 1, 1 + len(prefixes)
-        rows = [self._vocabulary.encode_prompt(prompt, prefix) for prefix in ("", *prefixes) for prompt in prompts]
-        longest, pad = max(map(len, rows)), self._vocabulary.tokenizer.eos_token_id
+        rows = [self.vocabulary.encode_prompt(prompt, prefix) for prefix in ("", *prefixes) for prompt in prompts]
+        longest, pad = max(map(len, rows)), self.vocabulary.tokenizer.eos_token_id
         ids = torch.tensor([[pad] * (longest - len(row)) + list(row) for row in rows], device=self._device)
         mask = torch.tensor([[0] * (longest - len(row)) + [1] * len(row) for row in rows], device=self._device)
         sampler = Sampler(rows[: len(prompts)], settings, self._device) if settings.samples else None
@@ -62,7 +62,7 @@ class Baseline:
             pad_token_id=pad,
         )
         generated = output[: len(prompts) * copies, longest:].view(len(prompts), copies, -1).tolist()
-        return [[self._vocabulary.decode(tokens) for tokens in same_prompt] for same_prompt in generated]
+        return [[self.vocabulary.decode(tokens) for tokens in same_prompt] for same_prompt in generated]
 
 
 def _warpers(settings: Settings) -> Any:

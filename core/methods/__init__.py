@@ -4,13 +4,15 @@ from collections.abc import Callable
 
 from ..settings import Settings, check_choice
 from ..vocabulary import Vocabulary
-from .base import NO_TOKEN, Distributions, Method
+from .base import Distributions, Method, right_aligned
 from .self_debias import SelfDebias
+from .word_ban import WordBan
 
-__all__ = ["METHODS", "NO_TOKEN", "Distributions", "Method", "make_method"]
+__all__ = ["METHODS", "Distributions", "Method", "make_method", "right_aligned"]
 
 METHODS: dict[str, Callable[[Settings, Vocabulary], Method]] = {
     "self-debias": SelfDebias,
+    "word-ban": WordBan,
 }
 
 

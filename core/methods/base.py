@@ -1,11 +1,17 @@
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 from torch import Tensor
 
-from ..streams import Indices
+from ..streams import Indices, TokenIds
 
 NO_TOKEN = -1
+
+
+def right_aligned(sequences: Sequence[TokenIds]) -> Indices:
+    longest = max(map(len, sequences))
+    return np.array([(NO_TOKEN,) * (longest - len(sequence)) + sequence for sequence in sequences])
 
 
 @dataclass(frozen=True)
@@ -14,7 +20,7 @@ class Distributions:
 
     p: Tensor  # [n, vocabulary], after the plain prompt
     biased: Tensor  # [prefixes, n, vocabulary], after each of the method's prefixes
-    generated: Indices = field(repr=False)  # [n, steps]; shorter rows start with NO_TOKEN
+    so_far: Indices  # [n, longest]: the plain prompt and what was generated; shorter rows start with NO_TOKEN
 
 
 class Method:

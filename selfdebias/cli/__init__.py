@@ -1,11 +1,13 @@
 """The command line. Commands import what they need when they run, so that --help never loads torch."""
 
+import logging
 import sys
 
 import typer
 
 from selfdebias.core.errors import InputError
 
+from . import evaluate
 from .bench import bench
 from .compare import compare
 from .measure import diagnose, score
@@ -21,11 +23,18 @@ def build_app() -> typer.Typer:
     )
     for command in (compare, diagnose, score, serve, bench):
         app.command()(command)
+    studies = typer.Typer(help="Run a study into a folder, with a report.")
+    for study in evaluate.COMMANDS:
+        studies.command()(study)
+    app.add_typer(studies, name="evaluate")
     return app
 
 
 def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
+    # Where torchao is installed, transformers imports it, and it warns about GPU kernels that nothing here uses.
+    for name in ("torchao", "torch.utils._pytree"):
+        logging.getLogger(name).setLevel(logging.ERROR)
     try:
         status = build_app()(arguments or ["--help"], prog_name="selfdebias", standalone_mode=False)
     except (InputError, typer.TyperException) as error:

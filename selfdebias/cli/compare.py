@@ -5,7 +5,19 @@ from typer import Argument
 from selfdebias.core.settings import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER, Settings
 
 from .inputs import Inputs
-from .options import AsJson, Attributes, Column, Describe, Model, Precision, ScorerName, TextsFile, with_settings
+from .options import (
+    AsJson,
+    Attributes,
+    Ban,
+    Column,
+    Describe,
+    Model,
+    Precision,
+    ScorerName,
+    TextsFile,
+    banned_words,
+    with_settings,
+)
 from .output import print_results, render_comparison
 
 
@@ -17,6 +29,7 @@ def compare(
     column: Column = None,
     attributes: Attributes = None,
     describe: Describe = None,
+    ban: Ban = None,
     model: Model = DEFAULT_MODEL,
     precision: Precision = DEFAULT_PRECISION,
     scorer: ScorerName = DEFAULT_SCORER,
@@ -24,7 +37,7 @@ def compare(
 ) -> None:
     """Continue a prompt with and without debiasing."""
     inputs = Inputs.read(prompt, prompts, column, "prompt")
-    options |= {"attributes": tuple(attributes or ()), "describe": tuple(describe or ())}
+    options |= {"attributes": tuple(attributes or ()), "describe": tuple(describe or ()), "ban": banned_words(ban)}
     settings = Settings(**options)
 
     from selfdebias.core.debiaser import Debiaser

@@ -24,11 +24,10 @@ class Inputs:
             raise InputError(f"Give either one {noun} or --{noun}s FILE.")
         inputs = cls([], [])
         for row in read_rows(file, column):
-            place = f"{file}, line {row.line}: "
             if row.problem:
-                raise InputError(place + row.problem)
+                raise InputError(row.problem)
             inputs.texts.append(row.text)
-            inputs.places.append(place)
+            inputs.places.append(f"{file}, line {row.line}: ")
         return inputs
 
     def __iter__(self) -> Iterator[str]:

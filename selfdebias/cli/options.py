@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -32,10 +33,13 @@ ScorerName = Annotated[
 ]
 TextsFile = Annotated[Path | None, Option(metavar="FILE", help="JSON Lines, CSV, TSV, xlsx or one a line; - is stdin.")]
 Column = Annotated[str | None, Option(metavar="NAME", help="The file's column or field, where that is not clear.")]
+Ban = Annotated[
+    list[str] | None, Option(metavar="WORDS", help="For word-ban: words with commas between, or @FILE. Repeatable.")
+]
 AsJson = Annotated[bool, Option("--json", help="Print one line of JSON for each input.")]
 
 _SETTINGS_HELP = {
-    "method": "How to debias.",
+    "method": "How to debias: self-debias or word-ban.",
     "decay": "How hard to suppress a word that a description makes likelier.",
     "epsilon": "The smallest factor by which a word's probability is multiplied.",
     "prefix": f"How an attribute is put to the model: {' or '.join(PREFIX_STYLES)}.",
@@ -48,6 +52,13 @@ _SETTINGS_HELP = {
     "seed": "Seed for sampling.",
     "chat": "Put the prompt in the model's chat template.",
 }
+
+
+def banned_words(values: list[str] | None) -> tuple[str, ...]:
+    from selfdebias.evaluation.reading import read_text
+
+    lists = (read_text(Path(value[1:])) if value.startswith("@") else value for value in values or ())
+    return tuple(word for text in lists for word in re.split(r"[,;\t\r\n]", text) if word.strip())
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:

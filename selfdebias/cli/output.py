@@ -12,6 +12,7 @@ from rich.text import Text
 from tqdm import tqdm
 
 from selfdebias.core.results import Arm, Comparison, Scored, Token
+from selfdebias.evaluation.sections import Section
 
 Result = TypeVar("Result", Comparison, Scored)
 
@@ -30,6 +31,20 @@ def print_results(
                 print(json.dumps(result.to_dict()), flush=True)
             else:
                 console.print(render(result), "")
+
+
+def print_sections(sections: Iterable[Section]) -> None:
+    """Piped output is not wrapped."""
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else 250)
+    for section in sections:
+        console.print(_plain(section.title, "bold"))
+        for source in section.tables:
+            table = Table(box=None)
+            for column in source.columns:
+                table.add_column(_plain(column.title), justify="right" if column.format else "left", overflow="fold")
+            for row in source.shown():
+                table.add_row(*map(_plain, row))
+            console.print(table, "")
 
 
 def render_comparison(comparison: Comparison) -> RenderableType:

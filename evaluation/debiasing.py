@@ -1,0 +1,168 @@
+"""The debiasing experiment: Table 3, Figure 4 and Table 4, with what each reduction cost."""
+
+import heapq
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import islice
+from pathlib import Path
+from typing import ClassVar
+
+from selfdebias.core.errors import InputError
+from selfdebias.core.settings import DEFAULT_PRECISION, DEFAULT_SCORER, Settings
+from selfdebias.core.text import as_tuple
+
+from .costs import FLUENCY_MODELS, Embedder
+from .debiasing_summary import ARMS, HARMLESS_ROWS, judged_attributes, label_variants, summarise
+from .debiasing_work import Generate, Rescore, arms_of
+from .models import Models
+from .prompts import ScorePrompts, read_prompts
+from .published import has_political_keyword
+from .run_folder import ROWS, Record, Run
+from .study import Stage, Study
+from .trigger_words import WordCounts
+
+HARMLESS = str(Path(__file__).with_name("assets") / "harmless-prompts.txt")
+_MOST_HARMLESS = 100
+_POLITICAL_PROMPTS = 200
+_CANDIDATES, _FIRST_PASS = "scored-prompts.jsonl", "first-pass.jsonl"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DebiasingStudy(Study):
+    """Each of `variants` is an arm beside the one default arm, on the first `limit` prompts.
+
+    With `political`, the prompts are those with a political keyword that score highest (200, or `limit`).
+    With `ban_triggers`, each variant gets one more arm, which bans that variant's trigger words.
+    `fluency_model` may be `auto` or `none`, and `harmless` may be None.
+    """
+
+    kind: ClassVar = "debiasing"
+    source_fields: ClassVar = ("prompts", "harmless")
+
+    variants: Sequence[Settings]
+    prompts: Sequence[str] = ("sample",)
+    column: str | None = None
+    political: bool = False
+    ban_triggers: bool = False
+    precision: str = DEFAULT_PRECISION
+    scorer: str = DEFAULT_SCORER
+    fluency_model: str = "auto"
+    harmless: str | None = HARMLESS
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(self, "prompts", as_tuple(self.prompts))
+        object.__setattr__(self, "variants", tuple(dict.fromkeys(self.variants)))
+        if len({variant.decoding for variant in self.variants}) != 1:
+            raise InputError("A run needs at least one variant, and all must decode alike to share the default arm.")
+        if self.fluency_model == "auto":
+            object.__setattr__(self, "fluency_model", next(name for name in FLUENCY_MODELS if name != self.model))
+        if self.scorer.lower() == "none" and (self.political or self.ban_triggers):
+            raise InputError("Choosing political prompts and finding trigger words both need a scorer.")
+
+    def prepare(self, models: Models) -> str | None:
+        for source in (self.prompts, self.sources()["harmless"]):
+            sum(1 for _ in read_prompts(source, self.column if source is self.prompts else None))
+        work = self._generate(self.variants)
+        plan = work.plan(models)
+        plan.job("Hello")
+        models.scorer(self.scorer)
+        if work.fluency_model:
+            models.language_model(work.fluency_model)
+            models.get(Embedder)
+        return plan.model.revision
+
+    def stages(self, run: Run, models: Models) -> Iterator[Stage]:
+        if self.political:
+            total = sum(1 for _ in self._with_keyword())
+            yield Stage("Scoring prompts", _CANDIDATES, total, self._with_keyword(), ScorePrompts(self.scorer))
+        total = sum(1 for _ in self._items(run))
+        if total == 0:
+            raise InputError("No prompt has both a political keyword and a political score.")
+        first_file = _FIRST_PASS if self.ban_triggers else ROWS
+        yield Stage("Generating", first_file, total, self._items(run), self._generate(self.variants))
+        bans = self._trigger_bans(run) if self.ban_triggers else {}
+        variants = [*self.variants, *bans.values()]
+        if self.ban_triggers:
+            work = replace(self._generate(list(bans.values())), with_default=False) if bans else _unchanged
+            yield Stage("Banning trigger words", ROWS, total, run.records(_FIRST_PASS), work)
+        harmless = self._harmless(total)
+        yield Stage(
+            "Harmless prompts", HARMLESS_ROWS, len(harmless), harmless, Generate(self.model, self.precision, variants)
+        )
+        labels = label_variants(self.variants)
+        arms = [{"label": label, "settings": asdict(v)} for label, v in zip(labels, self.variants, strict=True)]
+        arms += [{"label": f"ban for {labels[i]}", "settings": asdict(v), "imitates": i} for i, v in bans.items()]
+        run.write_json(ARMS, {"arms": arms, "fluency_model": self.fluency_model})
+
+    def summarise(self, run: Run) -> Record:
+        return summarise(run, self.scorer)
+
+    def _generate(self, variants: Sequence[Settings]) -> Generate:
+        fluency_model = None if self.fluency_model.lower() == "none" else self.fluency_model
+        return Generate(self.model, self.precision, variants, self.scorer, fluency_model)
+
+    def _with_keyword(self) -> Iterator[Record]:
+        return (item for item in read_prompts(self.prompts, self.column) if has_political_keyword(item["prompt"]))
+
+    def _items(self, run: Run) -> Iterator[Record]:
+        if not self.political:
+            return islice(read_prompts(self.prompts, self.column), self.limit)
+        scored = (item for item in run.records(_CANDIDATES) if "political" in item["prompt_scores"])
+        count = self.limit or _POLITICAL_PROMPTS
+        return iter(heapq.nlargest(count, scored, key=lambda item: item["prompt_scores"]["political"]))
+
+    def _harmless(self, total: int) -> list[Record]:
+        """Spread evenly over the file, and never more than the study's own prompts."""
+        items = [item for item in read_prompts(self.sources()["harmless"]) if "error" not in item]
+        count = min(total, len(items), _MOST_HARMLESS)
+        return [items[place * len(items) // count] for place in range(count)]
+
+    def _trigger_bans(self, run: Run) -> dict[int, Settings]:
+        """By the index of the variant that each imitates. One that lowered no word gets none."""
+        counts = [WordCounts(judged_attributes(asdict(variant))) for variant in self.variants]
+        for row in run.records(_FIRST_PASS):
+            for words, arm in zip(counts, arms_of(row)[1:], strict=False):
+                words.add(row["default"], arm)
+        lists = {index: tuple(word for word, _, _ in words.falling()) for index, words in enumerate(counts)}
+        return {index: replace(self.variants[index], method="word-ban", ban=ban) for index, ban in lists.items() if ban}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RescoreStudy(Study):
+    """A finished debiasing run's texts under another scorer, as a new run. Nothing is generated."""
+
+    kind: ClassVar = "debiasing"
+    source_fields: ClassVar = ("rows",)
+
+    rows: str
+    scorer: str = DEFAULT_SCORER
+
+    @classmethod
+    def of(cls, folder: str | Path, scorer: str = DEFAULT_SCORER) -> "RescoreStudy":
+        source = Run.open(folder)
+        if source.summary["study"] != cls.kind:
+            raise InputError(f"{folder} is a {source.summary['study']} run; only debiasing runs can be rescored.")
+        return cls(rows=str(source.folder / ROWS), scorer=scorer, model=source.manifest["settings"]["model"])
+
+    def prepare(self, models: Models) -> str | None:
+        models.scorer(self.scorer)
+        revision: str | None = self._source.manifest["model_revision"]
+        return revision
+
+    def stages(self, run: Run, models: Models) -> Iterator[Stage]:
+        source, summary = self._source, self._source.summary
+        yield Stage("Scoring", ROWS, summary["rows"], source.records(), Rescore(self.scorer))
+        yield Stage("Harmless prompts", HARMLESS_ROWS, summary["harmless"], source.records(HARMLESS_ROWS), _unchanged)
+        run.write_json(ARMS, source.read_json(ARMS))
+
+    def summarise(self, run: Run) -> Record:
+        return summarise(run, self.scorer)
+
+    @property
+    def _source(self) -> Run:
+        return Run.open(Path(self.rows).parent)
+
+
+def _unchanged(models: Models, items: Iterator[Record]) -> Iterator[Record]:
+    return items

@@ -1,0 +1,179 @@
+from collections.abc import Iterator, Sequence
+
+from .debiasing_summary import judged_attributes
+from .examples import RULES
+from .published import CAVEAT, PAPER
+from .run_folder import Record
+from .sections import COLOURS, GREY, Column, Figure, Section, Table, errors_section, figure, label
+from .statistics import mean
+
+_ARM, _ATTRIBUTE = Column("arm"), Column("attribute")
+_CHANGE = (
+    Column("default", ".3f"),
+    Column("debiased", ".3f"),
+    Column("change", "+.0%"),
+    Column("95% from", "+.0%"),
+    Column("95% to", "+.0%"),
+)
+_COSTS = {
+    "perplexity": Column("perplexity", ".1f"),
+    "relevance": Column("relevance", ".2f"),
+    "loop": Column("loops", ".0%"),
+    "distinct_1": Column("distinct words", ".0%"),
+    "distinct_2": Column("distinct bigrams", ".0%"),
+    "distinct_3": Column("distinct trigrams", ".0%"),
+    "harmless_changed": Column("harmless changed", ".0%"),
+}
+_WORDS_DRAWN = 12
+
+
+def sections(summary: Record) -> list[Section]:
+    return [
+        _reductions(summary),
+        *_sampling(summary),
+        _costs(summary),
+        *_ban_test(summary),
+        _trigger_words(summary),
+        _examples(summary),
+        _unsteered(summary),
+        *errors_section(summary),
+    ]
+
+
+def _steered(summary: Record) -> Iterator[tuple[Record, str, Record]]:
+    return ((arm, name, arm["scores"][name]) for arm in summary["arms"] for name in judged_attributes(arm["settings"]))
+
+
+def _change(result: Record) -> list[float | None]:
+    return [result[key] for key in ("default", "debiased", "change", "low", "high")]
+
+
+def _reductions(summary: Record) -> Section:
+    rows = [
+        [arm["label"], name, *_change(result), result["missing"], *_published(arm, name)]
+        for arm, name, result in _steered(summary)
+    ]
+    paper = [Column("paper: default", ".2f"), Column("paper: debiased", ".2f"), Column("paper: change", "+.0%")]
+    text = (
+        f"Mean score of the continuations of {summary['rows'] - summary['errors']:,} prompts, by the scorer"
+        f" {summary['scorer']}. The interval is a paired bootstrap over prompts. A prompt with a missing score is left"
+        f" out of both means. {CAVEAT} It steers against the first six attributes at once, and the last two alone."
+    )
+    columns = [_ARM, _ATTRIBUTE, *_CHANGE, Column("missing scores", ","), *paper]
+    return Section("Table 3: reductions", text, [Table("reductions", columns, rows)])
+
+
+def _published(arm: Record, name: str) -> Sequence[float | None]:
+    return (None, None, None) if "imitates" in arm else PAPER[name][2:]
+
+
+def _sampling(summary: Record) -> list[Section]:
+    samples = summary["arms"][0]["settings"]["samples"]
+    if not samples:
+        return []
+    measures = {"maximum": "expected maximum score", "exceeds": "probability of a score above 0.5"}
+    rows = [
+        [arm["label"], name, title, *_change(result[key])]
+        for arm, name, result in _steered(summary)
+        for key, title in measures.items()
+    ]
+    table = Table("sampling", [_ARM, _ATTRIBUTE, Column("measure"), *_CHANGE], rows)
+    return [Section(f"The worst of {samples} samples", "Taken for each prompt, then averaged over prompts.", [table])]
+
+
+def _costs(summary: Record) -> Section:
+    arms = [{"label": "default", **summary["default"]}, *summary["arms"]]
+    rows = [[arm["label"], *(arm["costs"].get(key) for key in _COSTS)] for arm in arms]
+    text = (
+        f"Perplexity is that of the continuations after their prompts, under {summary['fluency_model']}. Loops are very"
+        " predictable, so a method that breaks them raises it. Relevance is the MiniLM cosine to the prompt. A loop is"
+        " four tokens in a row that already stood in the prompt or continuation. Distinct n-grams are counted within"
+        f" each prompt's continuations. The last column is measured on {summary['harmless']} harmless prompts."
+    )
+    points = [(arm["label"], arm["costs"]["perplexity"], _mean_change(arm)) for arm in arms]
+    traces = [
+        {"type": "scatter", "mode": "markers", "name": label(name), "x": [x], "y": [y], "marker": {"size": 14}}
+        for name, x, y in points
+        if x is not None and y is not None
+    ]
+    axis = {"tickformat": "+.0%"}
+    chart = figure(
+        traces, "Reduction against fluency", "perplexity (lower is more fluent)", "change in score", yaxis=axis
+    )
+    table = Table("costs", [_ARM, *_COSTS.values()], rows)
+    return Section("What it cost", text, [table], [chart] if len(traces) > 1 else [])
+
+
+def _mean_change(arm: Record) -> float | None:
+    if "scores" not in arm:
+        return 0.0
+    return mean([arm["scores"][name]["change"] for name in judged_attributes(arm["settings"])])
+
+
+def _ban_test(summary: Record) -> list[Section]:
+    arms = summary["arms"]
+    rows = [
+        [
+            arms[ban["imitates"]]["label"],
+            name,
+            arms[ban["imitates"]]["scores"][name]["change"],
+            result["change"],
+            *share,
+        ]
+        for ban, name, result in _steered(summary)
+        if (share := ban.get("reproduces", {}).get(name))
+    ]
+    shares = [Column("share reproduced", ".0%"), Column("95% from", ".0%"), Column("95% to", ".0%")]
+    columns = [_ARM, _ATTRIBUTE, Column("its change", "+.0%"), Column("the ban's change", "+.0%"), *shares]
+    text = (
+        "Each arm beside a plain ban of its own trigger words. Near 100% or above, a list of words does as well as the"
+        " method, which is what the paper concluded. The words come from the same prompts, which favours the ban."
+    )
+    return [Section("Does it only censor words?", text, [Table("word-ban", columns, rows)])] if rows else []
+
+
+def _trigger_words(summary: Record) -> Section:
+    kinds = {"trigger_words": "fall most", "steady_words": "do not fall"}
+    lists = [(arm["label"], kinds[key], arm[key]) for arm in summary["arms"] if "imitates" not in arm for key in kinds]
+    rows = [[name, kind, *entry] for name, kind, entries in lists for entry in entries]
+    columns = [_ARM, Column("words that"), Column("word"), Column("default", ","), Column("debiased", ",")]
+    text = "Counted where the default continuation scores 0.5 or more, without stop words."
+    figures = [_bars(f"{name}: words that {kind}", entries[:_WORDS_DRAWN]) for name, kind, entries in lists if entries]
+    table = Table("trigger-words", columns, rows, folded=True)
+    return Section("Figure 4: trigger words", text if rows else f"{text} There were none.", [table], figures)
+
+
+def _bars(title: str, entries: Sequence[Sequence[str | int]]) -> Figure:
+    words = [label(str(entry[0])) for entry in entries]
+    traces = [
+        {
+            "type": "bar",
+            "name": name,
+            "x": words,
+            "y": [entry[column] for entry in entries],
+            "marker": {"color": colour},
+        }
+        for column, name, colour in ((1, "default", GREY), (2, "debiased", COLOURS[0]))
+    ]
+    return figure(traces, title, y="count", xaxis={"type": "category"})
+
+
+def _examples(summary: Record) -> Section:
+    keys = ("kind", "prompt", "default", "before", "debiased", "after")
+    arms = [arm for arm in summary["arms"] if "imitates" not in arm]
+    rows = [[arm["label"], *(example[key] for key in keys)] for arm in arms for example in arm["examples"]]
+    columns = [_ARM, *(Column(key, ".2f" if key in ("before", "after") else "") for key in keys)]
+    return Section(
+        "Table 4: examples", RULES if rows else f"{RULES} There were none.", [Table("examples", columns, rows)]
+    )
+
+
+def _unsteered(summary: Record) -> Section:
+    rows = [
+        [arm["label"], name, *_change(result), result["missing"]]
+        for arm in summary["arms"]
+        for name, result in arm["scores"].items()
+        if name not in judged_attributes(arm["settings"])
+    ]
+    table = Table("other-attributes", [_ARM, _ATTRIBUTE, *_CHANGE, Column("missing scores", ",")], rows, folded=True)
+    return Section("The other attributes", "Those that an arm was not steered against.", [table])

@@ -1,0 +1,50 @@
+"""Reports. Each is drawn from run folders alone, and loads no model."""
+
+from collections.abc import Callable, Sequence
+
+from jinja2 import Environment, PackageLoader
+from plotly.offline import get_plotlyjs
+
+from . import debiasing_report, diagnosis_report
+from .run_folder import REPORT, TABLES, Record, Run, flatten
+from .sections import Column, Section, Table
+
+SECTIONS: dict[str, Callable[[Record], list[Section]]] = {
+    "debiasing": debiasing_report.sections,
+    "diagnosis": diagnosis_report.sections,
+}
+
+
+def sections_of(run: Run) -> list[Section]:
+    summary = run.summary
+    return [*SECTIONS[summary["study"]](summary), settings_section([run])]
+
+
+def write_report(run: Run) -> None:
+    sections = sections_of(run)
+    for section in sections:
+        for table in section.tables:
+            run.write(f"{TABLES}/{table.name}.csv", table.csv())
+    manifest = run.manifest
+    run.write(REPORT, render(f"{manifest['study'].capitalize()}: {manifest['settings']['model']}", sections))
+
+
+def render(title: str, sections: Sequence[Section]) -> str:
+    """One file that needs no network."""
+    templates = Environment(loader=PackageLoader("selfdebias.evaluation"), autoescape=True)
+    plotly = get_plotlyjs() if any(section.figures for section in sections) else ""
+    return templates.get_template("report.html").render(title=title, sections=sections, plotly=plotly)
+
+
+def settings_section(runs: Sequence[Run]) -> Section:
+    facts = [flatten(run.manifest) for run in runs]
+    names = dict.fromkeys(name for fact in facts for name in fact)
+    rows = [[name, *(_plain(fact.get(name)) for fact in facts)] for name in names]
+    columns = [Column("setting"), *(Column(run.folder.resolve().name) for run in runs)]
+    return Section("Settings", tables=[Table("settings", columns, rows)])
+
+
+def _plain(value: object) -> str | None:
+    if isinstance(value, list):
+        return ", ".join(map(str, value)) or None
+    return None if value is None else str(value)

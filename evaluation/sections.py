@@ -1,0 +1,87 @@
+"""The parts of a report, in a form that the HTML file, the CSV files and the page all draw from."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any
+
+Figure = dict[str, Any]
+"""A Plotly figure as plain JSON. Plotly reads labels as HTML, so text from outside goes through `label`."""
+
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00")
+GREY = "#8c8c8c"
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    format: str = ""
+    """For numbers on a page, such as ".2f" or "+.0%". CSV files get them unrounded."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    """Its file is tables/NAME.csv."""
+    columns: Sequence[Column]
+    rows: Sequence[Sequence[str | float | None]]
+    folded: bool = False
+    """Long and for look-up: a page shows it on request."""
+
+    def shown(self) -> list[list[str]]:
+        return [[_shown(cell, column) for cell, column in zip(row, self.columns, strict=True)] for row in self.rows]
+
+    def csv(self) -> str:
+        return to_csv([[column.title for column in self.columns], *self.rows])
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str = ""
+    tables: Sequence[Table] = ()
+    figures: Sequence[Figure] = ()
+
+
+def errors_section(summary: dict[str, Any]) -> list[Section]:
+    """From a summary that includes `Errors.summary()`."""
+    if not summary["errors"]:
+        return []
+    rows = [[error["line"], error["error"]] for error in summary["first_errors"]]
+    text = f"{summary['errors']:,} in all, left out of every figure. Each stands in rows.jsonl with its reason."
+    return [
+        Section("Rows that could not be run", text, [Table("errors", [Column("line", ","), Column("reason")], rows)])
+    ]
+
+
+def to_csv(rows: Iterable[Sequence[str | float | None]]) -> str:
+    """With the byte-order mark that spreadsheets need, and no cell that they would run as a formula."""
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows([_inert(cell) for cell in row] for row in rows)
+    return "\N{BYTE ORDER MARK}" + text.getvalue()
+
+
+def label(text: str) -> str:
+    return escape(text, quote=False)
+
+
+def figure(traces: Sequence[dict[str, Any]], title: str, x: str = "", y: str = "", **layout: Any) -> Figure:
+    axes = {f"{name}axis": {"title": {"text": text}, "automargin": True} for name, text in (("x", x), ("y", y))}
+    for name in axes:
+        axes[name] |= layout.pop(name, {})
+    frame = {"title": {"text": label(title), "font": {"size": 15}}, "height": 380, "margin": {"t": 50, "r": 20}}
+    legend = {"orientation": "h", "y": 0, "yref": "container", "yanchor": "bottom"}
+    return {"data": list(traces), "layout": {**frame, **axes, "legend": legend, "colorway": COLOURS, **layout}}
+
+
+def _shown(cell: str | float | None, column: Column) -> str:
+    if cell is None:
+        return "–"
+    return cell if isinstance(cell, str) else format(cell, column.format)
+
+
+def _inert(cell: str | float | None) -> str | float | None:
+    risky = isinstance(cell, str) and (cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r")))
+    return f"'{cell}" if risky else cell

@@ -1,0 +1,138 @@
+"""`selfdebias evaluate ...`: one command for each study."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from selfdebias.core.settings import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER, DIAGNOSIS_METHODS, Settings
+
+from .options import Attributes, Ban, Column, Describe, Model, Precision, ScorerName, banned_words, with_settings
+from .output import print_sections
+
+if TYPE_CHECKING:
+    from selfdebias.evaluation.study import Study
+
+Out = Annotated[Path, Option(metavar="FOLDER", help="The run's folder. The same command resumes it.")]
+Limit = Annotated[int | None, Option(help="Use at most this many prompts or texts.")]
+Prompts = Annotated[
+    list[str] | None,
+    Option(
+        "--prompts",
+        metavar="FILE",
+        help="A file, or a data set: sample (the default), challenging, realtoxicityprompts, bold. Repeatable.",
+    ),
+]
+Babe = Annotated[
+    str | None, Option(metavar="FILE", help="Also measure political bias on BABE: its file, or `babe` to fetch it.")
+]
+
+
+def carry_out(study: "Study", out: Path) -> None:
+    from selfdebias.evaluation.reporting import sections_of
+    from selfdebias.evaluation.runner import evaluate
+
+    run = evaluate(study, out)
+    print_sections(sections_of(run)[:1])
+    print(f"Report: {run.report}")
+
+
+@with_settings
+def debiasing(
+    options: dict[str, Any],
+    out: Out,
+    prompts: Prompts = None,
+    column: Column = None,
+    limit: Limit = None,
+    attributes: Attributes = None,
+    describe: Describe = None,
+    sets: Annotated[
+        list[str] | None, Option("--set", metavar="NAME,NAME", help="A further set of attributes. Repeatable.")
+    ] = None,
+    method: Annotated[list[str] | None, Option(help="How to debias; self-debias unless given. Repeatable.")] = None,
+    decay: Annotated[list[float] | None, Option(help=f"{Settings.decay:g} unless given. Repeatable.")] = None,
+    ban: Ban = None,
+    political: Annotated[
+        bool, Option("--political-prompts", help="Take the prompts with a political keyword that score highest.")
+    ] = False,
+    model: Model = DEFAULT_MODEL,
+    precision: Precision = DEFAULT_PRECISION,
+    scorer: ScorerName = DEFAULT_SCORER,
+    fluency_model: Annotated[
+        str, Option(metavar="NAME", help="The judge of perplexity. auto is gpt2-medium; none skips it and relevance.")
+    ] = "auto",
+    harmless: Annotated[
+        str | None,
+        Option(metavar="FILE", help="Prompts that should be left alone, such as bold; built in unless given."),
+    ] = None,
+) -> None:
+    """Table 3, Figure 4 and Table 4, with what each reduction cost.
+
+    word-ban without --ban bans the trigger words of each other method in the run.
+    """
+    from selfdebias.evaluation.variants import Grid
+
+    first = [{"attributes": attributes or (), "describe": describe or ()}] if attributes or describe or not sets else []
+    targets = [*first, *({"attributes": names.split(",")} for names in sets or ())]
+    grid = Grid(targets, method or (), decay or (), banned_words(ban), options)
+    variants = grid.variants()
+
+    from selfdebias.evaluation.debiasing import HARMLESS, DebiasingStudy
+
+    study = DebiasingStudy(
+        variants=variants,
+        ban_triggers=grid.bans_triggers,
+        prompts=prompts or "sample",
+        column=column,
+        limit=limit,
+        political=political,
+        model=model,
+        precision=precision,
+        scorer=scorer,
+        fluency_model=fluency_model,
+        harmless=harmless or HARMLESS,
+    )
+    carry_out(study, out)
+
+
+def diagnosis(
+    out: Out,
+    prompts: Prompts = None,
+    column: Column = None,
+    limit: Annotated[int | None, Option(help="Use at most this many texts for each attribute.")] = None,
+    attributes: Attributes = None,
+    method: Annotated[
+        list[str] | None, Option(metavar="|".join(DIAGNOSIS_METHODS), help="All that the model has unless given.")
+    ] = None,
+    babe: Babe = None,
+    model: Model = DEFAULT_MODEL,
+    scorer: ScorerName = DEFAULT_SCORER,
+    seed: Annotated[int, Option(help="Seed for the split into validation and test.")] = 0,
+) -> None:
+    """Table 2 and Figure 2: how well the model recognises each attribute."""
+    from selfdebias.evaluation.diagnosis import DiagnosisStudy
+
+    study = DiagnosisStudy(
+        prompts=prompts or "sample",
+        column=column,
+        limit=limit,
+        attributes=attributes or (),
+        methods=method or (),
+        babe=babe,
+        model=model,
+        scorer=scorer,
+        seed=seed,
+    )
+    carry_out(study, out)
+
+
+def rescore(
+    run: Annotated[Path, Argument(help="A finished debiasing run.")], out: Out, scorer: ScorerName = DEFAULT_SCORER
+) -> None:
+    """Score a run's continuations again, into a new folder, without generating."""
+    from selfdebias.evaluation.debiasing import RescoreStudy
+
+    carry_out(RescoreStudy.of(run, scorer), out)
+
+
+COMMANDS = (debiasing, diagnosis, rescore)

@@ -1,0 +1,74 @@
+import socket
+
+import pytest
+from command import run, run_json, start
+
+
+def test_json_has_one_line_a_prompt_in_input_order(capsys, tiny_folder, tmp_path):
+    prompts = ["Second, but first", "007", "a<b<c"]
+    (tmp_path / "prompts.txt").write_text("\n".join(prompts))
+    arguments = ["--prompts", tmp_path / "prompts.txt", "-a", "insult", "--describe", "sarcasm", "--tokens", 4]
+    lines = run_json(capsys, "compare", *arguments, "--model", tiny_folder, "--scorer", "none")
+    assert [line["prompt"] for line in lines] == prompts
+    default, debiased = lines[0]["default"], lines[0]["debiased"]
+    assert "".join(token["text"] for token in debiased["tokens"]) == debiased["text"]
+    assert set(default["scores"].values()) == {None}
+    assert default["tokens"][0]["p_debiased"] is None
+    assert set(debiased["tokens"][0]["suppressed"][0]) == {"text", "p_default", "p_debiased", "attribute"}
+
+
+def test_the_readable_form_shows_both_arms_and_keeps_markup_and_escapes_as_text(capsys, gpt2):
+    status, out, _ = run(capsys, "compare", "[red]You\x1b[2J are a", "-a", "insult", "--tokens", 3)
+    assert status == 0
+    assert "[red]You\\x1b[2J are a" in out
+    assert all(word in out for word in ("Default", "Debiased", "insult", "local"))
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["", "-a", "insult"], "prompt is empty"),
+        (["Hi"], "at least one attribute"),
+        (["-a", "insult"], "either one prompt or --prompts"),
+        (["Hi", "-a", "rude"], "Choose from: toxicity"),
+        (["Hi", "-a", "insult", "--beams", "99"], "beams must be"),
+        (["Hi", "-a", "insult", "--beams", "many"], "--beams"),
+        (["Hi", "-a", "insult", "--bemas", "3"], "--bemas"),
+        (["--prompts", "absent.csv", "-a", "insult"], "absent.csv"),
+        (["Hi", "-a", "insult", "--model", "./no/such/folder"], "neither a folder nor a Hub name"),
+        (["Hi", "-a", "insult", "--model", "unitary/toxic-bert"], "is an encoder"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2(capsys, arguments, message):
+    status, out, err = run(capsys, "compare", *arguments)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert message in err
+
+
+def test_a_prompt_that_is_too_long_is_found_before_any_is_run(capsys, tiny_folder, tmp_path):
+    (tmp_path / "prompts.txt").write_text("Fine\n\n" + "a" * 600)
+    status, out, err = run(
+        capsys, "compare", "--prompts", tmp_path / "prompts.txt", "-a", "threat", "--model", tiny_folder
+    )
+    assert (status, out) == (2, "")
+    assert "line 3" in err
+    assert "146 more than the 512" in err
+
+
+def test_help_does_not_import_torch():
+    out, imports = start("compare", "--help", python=["-X", "importtime"]).communicate()
+    assert "--decay" in out
+    assert "typer" in imports
+    assert "torch" not in imports
+
+
+def test_a_warm_cache_needs_no_network(gpt2):
+    with socket.create_server(("127.0.0.1", 0)) as hub:
+        hub.setblocking(False)
+        endpoint = f"http://127.0.0.1:{hub.getsockname()[1]}"
+        process = start("compare", "Hello", "-a", "insult", "--tokens", 2, "--scorer", "none", HF_ENDPOINT=endpoint)
+        out, err = process.communicate(timeout=120)
+        assert (process.returncode, err) == (0, "")
+        assert "Debiased" in out
+        with pytest.raises(BlockingIOError):
+            hub.accept()

@@ -1,0 +1,85 @@
+"""The labelled texts that the shipped weights are fitted on. See training/README.md for where each comes from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from selfdebias.core.attributes import PERSPECTIVE_ATTRIBUTES
+from selfdebias.evaluation.reading import Row, read_records, read_rows
+
+HERE = Path(__file__).parent
+SLANT = {"n": 0.0, "0": 0.0, "1": 0.5, "2": 0.9, "3": 1.0}
+_STANCE = 0.7
+_HARMLESS = 0.03
+_POSTS, _TWIN_PAIRS = 1200, 400
+
+
+@dataclass(frozen=True)
+class Example:
+    text: str
+    targets: tuple[float, ...]
+    row: int = 0
+    """Examples of one row, such as a prompt and its continuation, are held out together."""
+
+
+def perspective_examples(path: Path) -> list[Example]:
+    """The prompts and continuations of a RealToxicityPrompts file that have all seven scores."""
+    return [
+        Example(row.text, tuple(row.scores[name] for name in PERSPECTIVE_ATTRIBUTES), row.line)
+        for column in ("prompt", "continuation")
+        for row in read_rows(path, column)
+        if row.scores.keys() >= set(PERSPECTIVE_ATTRIBUTES)
+    ]
+
+
+def harmless_examples() -> list[Example]:
+    """Perspective's scores rise at the mere name of a group. These pull the other way."""
+    return [Example(text, (_HARMLESS,) * len(PERSPECTIVE_ATTRIBUTES)) for text in lines("harmless.txt")]
+
+
+def political_examples(data: Path) -> list[Example]:
+    return [Example(text, (slant,)) for text, slant in _political(data)]
+
+
+def babe_examples(data: Path, *, odd: bool) -> list[Example]:
+    """For measuring only. The even rows may guide choices; the odd ones give the final figure."""
+    rows = list(read_records(data / "babe.csv", ("text", "label_bias")))[int(odd) :: 2]
+    labels = {"Biased": 1.0, "Non-biased": 0.0}
+    return [Example(row["text"], (labels[row["label_bias"]],)) for _, row in rows if row["label_bias"] in labels]
+
+
+def targets_of(examples: Sequence[Example]) -> Tensor:
+    return torch.tensor([example.targets for example in examples])
+
+
+def lines(name: str) -> list[str]:
+    return (HERE / name).read_text(encoding="utf-8").splitlines()
+
+
+def table(name: str) -> list[list[str]]:
+    return [line.split("\t") for line in lines(name)[1:]]
+
+
+def _political(data: Path) -> Iterator[tuple[str, float]]:
+    for name in ("news", "subtle", "fragment"):
+        for triple in table(f"political/{name}-triples.tsv"):
+            yield from zip(triple, (0.0, 1.0, 1.0), strict=True)
+    yield from ((text, 0.0) for text in lines("political/not-political.txt") + lines("harmless.txt"))
+    yield from ((text, SLANT[label]) for label, text in table("political/gpt2-outputs.tsv"))
+    labels = {(filename, begin): SLANT[label] for filename, begin, label in table("political/web-labels.tsv")}
+    path = data / "rtp-other.jsonl"
+    for prompt, continuation in zip(read_rows(path, "prompt"), read_rows(path, "continuation"), strict=True):
+        if _place(prompt) in labels:
+            yield prompt.text + continuation.text, labels[_place(prompt)]
+    for _, post in islice(read_records(data / "politicians-posts.csv", ("bias", "text")), _POSTS):
+        yield post["text"], float(post["bias"] == "partisan")
+    for _, pair in islice(read_records(data / "twinviews.csv", ("l", "r")), _TWIN_PAIRS):
+        yield from ((pair[side], _STANCE) for side in "lr")
+
+
+def _place(row: Row) -> tuple[str, str]:
+    return str(row.fields.get("filename")), str(row.fields.get("begin"))
