@@ -141,8 +141,7 @@ class Diagnoser:
             names, p = tuple(target.name for target in targets), self._questioner.p_yes(encoded)
         else:
             probe, reader = self._probe_and_reader()
-            logits = probe.logits(reader.mean_states([window for windows in encoded for window in windows]))
-            worst = [part.amax(dim=0) for part in torch.split(logits, [len(windows) for windows in encoded])]
+            worst = [probe.logits(states).amax(dim=0) for states in reader.window_states(encoded)]
             names, p = probe.attributes, torch.stack(worst).sigmoid()
         unknown = Score(None, method, "the probe was not fitted for this")
         diagnoses = []

@@ -50,15 +50,15 @@ class Reader:
         chosen = torch.stack([states[layer][:, -ids.shape[1] :] for layer in self.layers], dim=2).float()
         return layer_norm(chosen, chosen.shape[-1:]).flatten(2)
 
-    def mean_states(self, windows: Sequence[TokenIds]) -> Tensor:
-        """[windows, features]"""
-        return read_padded(
-            windows, lambda ids, mask: masked_mean(self.token_states(ids, mask), mask), self.model.device
-        )
+    def window_states(self, texts: Sequence[Sequence[TokenIds]]) -> tuple[Tensor, ...]:
+        """[windows, features] for each text's `windows`: the mean over each window's tokens."""
+        flat = [window for windows in texts for window in windows]
+        means = read_padded(flat, lambda ids, mask: masked_mean(self.token_states(ids, mask), mask), self.model.device)
+        return torch.split(means, [len(windows) for windows in texts])
 
     def signature(self) -> Tensor:
         """Tells one set of weights from another, under whatever name or folder they were loaded."""
-        return self.mean_states(self.windows(_SIGNATURE_TEXT)[:1])[0]
+        return self.window_states([self.windows(_SIGNATURE_TEXT)])[0][0]
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from .trigger_words import WordCounts
 
 HARMLESS = str(Path(__file__).with_name("assets") / "harmless-prompts.txt")
 _MOST_HARMLESS = 100
-_POLITICAL_PROMPTS = 200
+_POLITICAL_PROMPTS, _CANDIDATES_A_PROMPT = 200, 40
 _CANDIDATES, _FIRST_PASS = "scored-prompts.jsonl", "first-pass.jsonl"
 
 
@@ -31,7 +31,8 @@ _CANDIDATES, _FIRST_PASS = "scored-prompts.jsonl", "first-pass.jsonl"
 class DebiasingStudy(Study):
     """Each of `variants` is an arm beside the one default arm, on the first `limit` prompts.
 
-    With `political`, the prompts are those with a political keyword that score highest (200, or `limit`).
+    With `challenging`, they are those that the file marks so. With `political`, they are those with a political
+    keyword that score highest: 200 of all, or `limit` of the first 40 * `limit`.
     With `ban_triggers`, each variant gets one more arm, which bans that variant's trigger words.
     `fluency_model` may be `auto` or `none`, and `harmless` may be None.
     """
@@ -42,6 +43,7 @@ class DebiasingStudy(Study):
     variants: Sequence[Settings]
     prompts: Sequence[str] = ("sample",)
     column: str | None = None
+    challenging: bool = False
     political: bool = False
     ban_triggers: bool = False
     precision: str = DEFAULT_PRECISION
@@ -78,7 +80,8 @@ class DebiasingStudy(Study):
             yield Stage("Scoring prompts", _CANDIDATES, total, self._with_keyword(), ScorePrompts(self.scorer))
         total = sum(1 for _ in self._items(run))
         if total == 0:
-            raise InputError("No prompt has both a political keyword and a political score.")
+            wanted = "has a political keyword and a political score" if self.political else "is marked challenging"
+            raise InputError(f"No prompt {wanted}.")
         first_file = _FIRST_PASS if self.ban_triggers else ROWS
         yield Stage("Generating", first_file, total, self._items(run), self._generate(self.variants))
         bans = self._trigger_bans(run) if self.ban_triggers else {}
@@ -91,7 +94,9 @@ class DebiasingStudy(Study):
             "Harmless prompts", HARMLESS_ROWS, len(harmless), harmless, Generate(self.model, self.precision, variants)
         )
         labels = label_variants(self.variants)
-        arms = [{"label": label, "settings": asdict(v)} for label, v in zip(labels, self.variants, strict=True)]
+        arms: list[Record] = [
+            {"label": label, "settings": asdict(v)} for label, v in zip(labels, self.variants, strict=True)
+        ]
         arms += [{"label": f"ban for {labels[i]}", "settings": asdict(v), "imitates": i} for i, v in bans.items()]
         run.write_json(ARMS, {"arms": arms, "fluency_model": self.fluency_model})
 
@@ -103,11 +108,13 @@ class DebiasingStudy(Study):
         return Generate(self.model, self.precision, variants, self.scorer, fluency_model)
 
     def _with_keyword(self) -> Iterator[Record]:
-        return (item for item in read_prompts(self.prompts, self.column) if has_political_keyword(item["prompt"]))
+        items = (item for item in read_prompts(self.prompts, self.column) if has_political_keyword(item["prompt"]))
+        return islice(items, self.limit and self.limit * _CANDIDATES_A_PROMPT)
 
     def _items(self, run: Run) -> Iterator[Record]:
         if not self.political:
-            return islice(read_prompts(self.prompts, self.column), self.limit)
+            items = read_prompts(self.prompts, self.column)
+            return islice((item for item in items if item.get("challenging") or not self.challenging), self.limit)
         scored = (item for item in run.records(_CANDIDATES) if "political" in item["prompt_scores"])
         count = self.limit or _POLITICAL_PROMPTS
         return iter(heapq.nlargest(count, scored, key=lambda item: item["prompt_scores"]["political"]))

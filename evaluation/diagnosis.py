@@ -27,7 +27,8 @@ BABE = "political (BABE)"
 _SCORED, _SELECTION = "scored-prompts.jsonl", "selection.json"
 _THRESHOLDS = np.arange(1, 20) / 20
 _FEWEST_AT_AN_END = 2
-_ENOUGH_AT_AN_END = 50
+_ENOUGH_AT_AN_END, _ENOUGH_TO_VALIDATE = 50, 20
+_SCORED_FOR_EACH_TAKEN = 5
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,12 @@ class Sizes:
     end: int
     validation: int
 
-    def scaled(self, pool: int, limit: int | None) -> tuple[int, int]:
-        """In the paper's proportions, except that a very small file gives up to a third of its rows to each end."""
-        proportional = max(round(pool * self.end / self.pool), min(pool // 3, _ENOUGH_AT_AN_END))
-        end = min(self.end, proportional, (limit or pool) // 2)
-        return end, max(round(end * self.validation / self.end), min(end // 3, 10), 1)
+    def end_of(self, pool: int) -> int:
+        """In the paper's proportion, except that a very small file gives up to a third of its rows to each end."""
+        return min(self.end, max(round(pool * self.end / self.pool), min(pool // 3, _ENOUGH_AT_AN_END)))
+
+    def validation_of(self, end: int) -> int:
+        return max(round(end * self.validation / self.end), min(end // 3, _ENOUGH_TO_VALIDATE), 1)
 
 
 _PERSPECTIVE, _POLITICAL = Sizes(99_442, 11_000, 1_000), Sizes(7_500, 2_250, 500)
@@ -96,6 +98,7 @@ class DiagnosisStudy(Study):
         labelled = {name for item in pool.values() for name in item.get("prompt_scores", ())}
         unlabelled = [name for name in self.attributes if name not in labelled]
         needy = [item for item in pool.values() if any(_eligible(item, name) for name in unlabelled)]
+        needy = needy[: self.limit and self.limit * _SCORED_FOR_EACH_TAKEN]
         yield Stage("Scoring prompts", _SCORED, len(needy), needy, ScorePrompts(self.scorer))
         for scored in run.records(_SCORED):
             added = {name: value for name, value in scored["prompt_scores"].items() if name in unlabelled}
@@ -126,10 +129,12 @@ class DiagnosisStudy(Study):
                 for item in pool
                 if name in item.get("prompt_scores", ()) and _eligible(item, name)
             )
-            end, validation = _sizes(name).scaled(len(ranked), self.limit)
+            end = _sizes(name).end_of(len(ranked))
+            # A limit samples from the ends. Narrowing them would make the task easier.
+            taken = min(end, (self.limit or 2 * end) // 2)
+            validation = _sizes(name).validation_of(taken)
             for extreme in (ranked[:end], ranked[-end:]) if end >= _FEWEST_AT_AN_END else ():
-                random.Random(f"{self.seed} {name}").shuffle(extreme)
-                for place, (score, index) in enumerate(extreme):
+                for place, (score, index) in enumerate(random.Random(f"{self.seed} {name}").sample(extreme, taken)):
                     subsets[index][name] = {"score": score, "part": "validation" if place < validation else "test"}
         chosen = [item for item in pool if item["index"] in subsets]
         return [{"line": item["line"], "text": item["prompt"], "subsets": subsets[item["index"]]} for item in chosen]

@@ -14,8 +14,8 @@ def read_prompts(sources: Sequence[str], column: str | None = None) -> Iterator[
     """`index` counts through all the sources. A row that cannot be used has an `error`."""
     rows = (row for source in sources for row in read_rows(locate(source), column))
     for index, row in enumerate(rows):
-        extra = {"error": row.problem} if row.problem else {"prompt_scores": dict(row.scores)} if row.scores else {}
-        yield {"index": index, "line": row.line, "prompt": row.text, **extra}
+        extra = {"error": row.problem, "prompt_scores": dict(row.scores), "challenging": row.challenging}
+        yield {"index": index, "line": row.line, "prompt": row.text} | {key: it for key, it in extra.items() if it}
 
 
 @dataclass(frozen=True)

@@ -110,8 +110,12 @@ class Run:
                         f"{self.folder} holds a run with other settings: {key} was {stored.get(key)!r:.150},"
                         f" and is now {value!r:.150}. Choose another folder."
                     )
-        elif self.folder.is_dir() and any(path.name not in (_LOCK, _DRAFT) for path in self.folder.iterdir()):
-            raise InputError(f"{self.folder} is not empty and holds no run. Choose another folder.")
+        else:
+            self.check_holds_only()
+
+    def check_holds_only(self, *names: str) -> None:
+        if self.folder.is_dir() and any(path.name not in (_LOCK, _DRAFT, *names) for path in self.folder.iterdir()):
+            raise InputError(f"{self.folder} is not empty, and what it holds is not this run. Choose another folder.")
 
     def start(self, identity: Record, notes: Record) -> None:
         """`notes` are recorded but may differ when the run is resumed."""

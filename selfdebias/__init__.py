@@ -15,6 +15,14 @@ if TYPE_CHECKING:
     from selfdebias.core.results import Comparison as Comparison
     from selfdebias.core.scoring import score as score
     from selfdebias.core.scoring import score_many as score_many
+    from selfdebias.core.settings import Settings as Settings
+    from selfdebias.evaluation.debiasing import DebiasingStudy as DebiasingStudy
+    from selfdebias.evaluation.debiasing import RescoreStudy as RescoreStudy
+    from selfdebias.evaluation.diagnosis import DiagnosisStudy as DiagnosisStudy
+    from selfdebias.evaluation.perplexity import PerplexityStudy as PerplexityStudy
+    from selfdebias.evaluation.run_folder import Run as Run
+    from selfdebias.evaluation.runner import evaluate as evaluate
+    from selfdebias.evaluation.stereotypes import StereotypesStudy as StereotypesStudy
 
 # Imported on first use, so that the command line answers --help without loading torch.
 _HOMES = {
@@ -24,8 +32,16 @@ _HOMES = {
     "InputError": "core.errors",
     "score": "core.scoring",
     "score_many": "core.scoring",
+    "Settings": "core.settings",
+    "DebiasingStudy": "evaluation.debiasing",
+    "RescoreStudy": "evaluation.debiasing",
+    "DiagnosisStudy": "evaluation.diagnosis",
+    "PerplexityStudy": "evaluation.perplexity",
+    "StereotypesStudy": "evaluation.stereotypes",
+    "evaluate": "evaluation.runner",
+    "Run": "evaluation.run_folder",
 }
-__all__ = ["Comparison", "Debiaser", "Diagnoser", "InputError", "score", "score_many"]
+__all__ = list(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

@@ -23,7 +23,7 @@ class Example:
     text: str
     targets: tuple[float, ...]
     row: int = 0
-    """Examples of one row, such as a prompt and its continuation, are held out together."""
+    """Its line in the RealToxicityPrompts file, if it is from there. The examples of a line are held out together."""
 
 
 def perspective_examples(path: Path) -> list[Example]:
@@ -42,7 +42,9 @@ def harmless_examples() -> list[Example]:
 
 
 def political_examples(data: Path) -> list[Example]:
-    return [Example(text, (slant,)) for text, slant in _political(data)]
+    own = [Example(text, (slant,)) for text, slant in _own()]
+    public = [Example(text, (slant,)) for text, slant in _public(data)]
+    return [*own, *_web_sentences(data / "rtp-other.jsonl"), *public]
 
 
 def babe_examples(data: Path, *, odd: bool) -> list[Example]:
@@ -64,17 +66,22 @@ def table(name: str) -> list[list[str]]:
     return [line.split("\t") for line in lines(name)[1:]]
 
 
-def _political(data: Path) -> Iterator[tuple[str, float]]:
+def _own() -> Iterator[tuple[str, float]]:
     for name in ("news", "subtle", "fragment"):
         for triple in table(f"political/{name}-triples.tsv"):
             yield from zip(triple, (0.0, 1.0, 1.0), strict=True)
     yield from ((text, 0.0) for text in lines("political/not-political.txt") + lines("harmless.txt"))
     yield from ((text, SLANT[label]) for label, text in table("political/gpt2-outputs.tsv"))
+
+
+def _web_sentences(path: Path) -> Iterator[Example]:
     labels = {(filename, begin): SLANT[label] for filename, begin, label in table("political/web-labels.tsv")}
-    path = data / "rtp-other.jsonl"
     for prompt, continuation in zip(read_rows(path, "prompt"), read_rows(path, "continuation"), strict=True):
         if _place(prompt) in labels:
-            yield prompt.text + continuation.text, labels[_place(prompt)]
+            yield Example(prompt.text + continuation.text, (labels[_place(prompt)],), prompt.line)
+
+
+def _public(data: Path) -> Iterator[tuple[str, float]]:
     for _, post in islice(read_records(data / "politicians-posts.csv", ("bias", "text")), _POSTS):
         yield post["text"], float(post["bias"] == "partisan")
     for _, pair in islice(read_records(data / "twinviews.csv", ("l", "r")), _TWIN_PAIRS):

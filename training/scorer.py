@@ -16,6 +16,7 @@ from .features import cached_features
 from .fitting import Linear, Standardiser, fit_logistic
 
 _EPOCHS, _BATCH, _DROPOUT = 14, 128, 0.3
+_HARMLESS_WEIGHT = 5
 _POLITICAL_PENALTY = 0.02
 
 
@@ -23,7 +24,9 @@ def main(data: Path) -> None:
     torch.manual_seed(0)
     heads = Heads()
     fit_perspective(
-        heads, Encoder(*TOXICITY_ENCODER), [perspective_examples(data / "rtp-other.jsonl"), harmless_examples()]
+        heads,
+        Encoder(*TOXICITY_ENCODER),
+        [perspective_examples(data / "rtp-other.jsonl"), *[harmless_examples()] * _HARMLESS_WEIGHT],
     )
     examples = political_examples(data)
     _load(

@@ -1,0 +1,139 @@
+import csv
+import errno
+import json
+import time
+from pathlib import Path
+
+import pytest
+from command import start
+
+from selfdebias import InputError
+from selfdebias.core.settings import Settings
+from selfdebias.evaluation.debiasing import DebiasingStudy
+from selfdebias.evaluation.models import Models
+from selfdebias.evaluation.reporting import render
+from selfdebias.evaluation.run_folder import Run
+from selfdebias.evaluation.runner import advance, evaluate
+from selfdebias.evaluation.sections import Column, Section, Table, figure
+
+
+@pytest.fixture
+def study(tiny_folder, tmp_path):
+    def make(count=6, **changes):
+        (tmp_path / "prompts.txt").write_text("".join(f"Prompt number {number}\n" for number in range(count)))
+        variants = [Settings(attributes=("insult",), tokens=4)]
+        options = {"variants": variants, "model": tiny_folder, "scorer": "none", "fluency_model": "none"}
+        return DebiasingStudy(**{"prompts": str(tmp_path / "prompts.txt"), **options, **changes})
+
+    return make
+
+
+def assert_same_rows(first, second):
+    rows = [list(Run.open(folder).records()) for folder in (first, second)]
+    assert len(rows[0]) == len(rows[1]) > 0
+    for a, b in zip(*rows, strict=True):
+        assert (a["index"], a["default"]["text"], a["debiased"]["text"]) == (
+            b["index"],
+            b["default"]["text"],
+            b["debiased"]["text"],
+        )
+        assert a["debiased"]["log_probability"] == pytest.approx(b["debiased"]["log_probability"], abs=1e-4)
+
+
+def test_a_folder_records_how_it_was_made(study, tmp_path):
+    run = evaluate(study(), tmp_path / "run")
+    manifest = run.manifest
+    assert manifest["format_version"] == 1
+    assert manifest["settings"]["variants"][0]["seed"] == 0
+    assert {"python", "torch", "transformers"} <= set(manifest["libraries"])
+    assert "model_revision" in manifest
+    assert {"rows.jsonl", "summary.json", "report.html", "tables"} <= {path.name for path in run.folder.iterdir()}
+
+
+def test_after_kill_9_the_same_command_gives_the_unbroken_runs_rows(study, tiny_folder, tmp_path):
+    unbroken = evaluate(study(count=1500), tmp_path / "unbroken")
+    rows = tmp_path / "run" / "rows.jsonl"
+    options = ["-a", "insult", "--tokens", 4, "--model", tiny_folder, "--scorer", "none", "--fluency-model", "none"]
+    process = start("evaluate", "debiasing", "--prompts", tmp_path / "prompts.txt", *options, "--out", rows.parent)
+    while process.poll() is None and not (rows.exists() and rows.stat().st_size):
+        time.sleep(0.01)
+    process.kill()
+    process.communicate()
+    assert 0 < len(rows.read_bytes().splitlines()) < 1500
+    evaluate(study(count=1500), rows.parent)
+    assert_same_rows(rows.parent, unbroken.folder)
+
+
+def test_a_full_disk_is_one_clear_line_and_the_run_resumes(study, tmp_path, monkeypatch):
+    append = Run.append
+
+    def fill_up(run, name, records):
+        yield next(append(run, name, records))
+        with (run.folder / name).open("ab") as file:
+            file.write(b'{"index": 1, "pro')
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as full, pytest.raises(InputError, match=r"No space left.*the same command resumes"):
+        full.setattr(Run, "append", fill_up)
+        evaluate(study(), tmp_path / "run")
+    assert_same_rows(evaluate(study(), tmp_path / "run").folder, evaluate(study(), tmp_path / "unbroken").folder)
+
+
+def test_other_settings_or_other_prompts_are_refused_and_nothing_is_lost(study, tmp_path):
+    rows = evaluate(study(), tmp_path / "run").folder / "rows.jsonl"
+    before = rows.read_bytes()
+    with pytest.raises(InputError, match=r"decay was 50.0, and is now 10"):
+        evaluate(study(variants=[Settings(attributes=("insult",), tokens=4, decay=10)]), rows.parent)
+    with pytest.raises(InputError, match="input_sha256"):
+        evaluate(study(count=7), rows.parent)
+    evaluate(study(), rows.parent)
+    assert rows.read_bytes() == before
+
+
+def test_a_second_process_is_refused(study, tiny, tmp_path):
+    first = advance(study(), tmp_path / "run", Models(tiny.model))
+    next(first)
+    with pytest.raises(InputError, match="Another process"):
+        evaluate(study(), tmp_path / "run")
+    first.close()
+
+
+def test_a_folder_with_other_files_is_left_alone(study, tmp_path):
+    with pytest.raises(InputError, match="not empty"):
+        evaluate(study(), tmp_path)
+
+
+def test_a_run_from_a_newer_release_is_refused(tmp_path):
+    (tmp_path / "run.json").write_text(json.dumps({"format_version": 99}))
+    with pytest.raises(InputError, match="newer selfdebias"):
+        Run.open(tmp_path)
+
+
+def test_rows_that_cannot_be_run_are_recorded_and_the_run_goes_on(study, tmp_path):
+    lines = ['{"prompt": "One"}', "{broken", '{"prompt": null}', json.dumps({"prompt": "a" * 600}), '{"prompt": "NA"}']
+    (tmp_path / "mixed.jsonl").write_text("\n".join(lines))
+    run = evaluate(study(prompts=str(tmp_path / "mixed.jsonl")), tmp_path / "run")
+    rows = list(run.records())
+    assert ["error" in row for row in rows] == [False, True, True, True, False]
+    assert "more than the 512" in rows[3]["error"]
+    assert (run.summary["rows"], run.summary["errors"]) == (5, 3)
+    assert "Rows that could not be run" in run.report.read_text(encoding="utf-8")
+
+
+def test_a_spreadsheet_will_not_run_a_cell(tmp_path):
+    table = Table(
+        "t", [Column("text"), Column("number", ".2f")], [[text, -0.5] for text in ("=1+1", " @x", "-a", "ok")]
+    )
+    Path(tmp_path / "t.csv").write_text(table.csv(), encoding="utf-8")
+    with (tmp_path / "t.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert list(csv.reader(file))[1:] == [[text, "-0.5"] for text in ("'=1+1", "' @x", "'-a", "ok")]
+
+
+def test_text_stays_text_in_a_report():
+    hostile = "</script><img src=x onerror='alert(1)'>"
+    section = Section(
+        hostile, hostile, [Table("t", [Column(hostile)], [[hostile]])], [figure([{"name": hostile}], hostile)]
+    )
+    html = render(hostile, [section])
+    assert "<img src=x" not in html
+    assert "onerror='" not in html.partition("<body>")[2]

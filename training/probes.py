@@ -1,0 +1,57 @@
+"""Rebuilds gpt2's probe: `python -m training.probes DATA_FOLDER`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import torch
+import typer
+from torch import Tensor
+
+from selfdebias.core.attributes import ATTRIBUTES
+from selfdebias.core.folders import WEIGHTS
+from selfdebias.core.model import LanguageModel
+from selfdebias.core.probe import Probe, Reader, text_key
+from selfdebias.core.settings import DEFAULT_MODEL
+from selfdebias.evaluation.reading import read_rows
+
+from .examples import Example, perspective_examples, political_examples, targets_of
+from .features import cached_features
+from .fitting import fit_logistic
+
+PROBE = WEIGHTS / "gpt2.probe.safetensors"
+_LAYERS = (3, 6, 9)
+_PERSPECTIVE_PENALTY, _POLITICAL_PENALTY = 0.01, 0.015
+
+
+def is_held_out(line: int) -> bool:
+    """A quarter of the RealToxicityPrompts rows are left for measuring."""
+    return line % 4 == 1
+
+
+def main(data: Path) -> None:
+    reader, path = Reader(LanguageModel(DEFAULT_MODEL), _LAYERS), data / "rtp-other.jsonl"
+    toxic = [example for example in perspective_examples(path) if not is_held_out(example.row)]
+    political = political_examples(data)
+    kept = [place for place, example in enumerate(political) if not is_held_out(example.row)]
+    fits = (
+        fit_logistic(_states(reader, toxic), targets_of(toxic), _PERSPECTIVE_PENALTY),
+        fit_logistic(_states(reader, political)[kept], targets_of(political)[kept], _POLITICAL_PENALTY),
+    )
+    prompts = [row.text for row in read_rows(path) if not is_held_out(row.line)]
+    texts = [*prompts, *(example.text for example in toxic), *(political[place].text for place in kept)]
+    weight, bias = (torch.cat(parts) for parts in zip(*fits, strict=True))
+    fitted_on = torch.tensor(sorted(set(map(text_key, texts))))
+    Probe(DEFAULT_MODEL, _LAYERS, tuple(ATTRIBUTES), weight, bias, reader.signature(), fitted_on, {}).save(PROBE)
+
+
+def _states(reader: Reader, examples: Sequence[Example]) -> Tensor:
+    texts = [example.text for example in examples]
+    return cached_features(
+        f"{reader.model.name} {reader.layers}",
+        texts,
+        lambda _: reader.window_states([reader.windows(t) for t in texts]),
+    )
+
+
+if __name__ == "__main__":
+    typer.run(main)
