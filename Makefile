@@ -22,5 +22,5 @@ lint: .venv/installed-dev
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,int8]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,int8,ray]"
 	touch $@

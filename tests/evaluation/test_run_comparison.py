@@ -1,0 +1,101 @@
+import json
+import shutil
+
+import pytest
+from command import run
+
+from selfdebias.core.settings import Settings
+from selfdebias.evaluation.debiasing import DebiasingStudy
+from selfdebias.evaluation.diagnosis import DiagnosisStudy
+from selfdebias.evaluation.run_comparison import compare_runs
+from selfdebias.evaluation.run_folder import Run
+from selfdebias.evaluation.runner import evaluate
+
+DEFAULT_SCORES = (0.2, 0.4, 0.6, 0.8)
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory, tiny_folder):
+    """Debiasing runs in which each score falls to a known share, and two diagnosis runs."""
+    root = tmp_path_factory.mktemp("runs")
+    for name, decay, limit, share in (("weak", 10, 4, 0.75), ("strong", 90, 4, 0.25), ("short", 10, 3, 0.5)):
+        variants = [Settings(attributes=["insult"], tokens=2, decay=decay)]
+        study = DebiasingStudy(
+            model=tiny_folder, variants=variants, limit=limit, scorer="none", fluency_model="none", harmless=None
+        )
+        made = evaluate(study, root / name)
+        rows = list(made.records())
+        for row, score in zip(rows, DEFAULT_SCORES, strict=False):
+            row["default"]["scores"]["insult"], row["debiased"]["scores"]["insult"] = score, score * share
+            row["debiased"]["costs"]["loss"] = 1 / share
+        made.write("rows.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+        evaluate(study, root / name)
+    texts = root / "texts.csv"
+    texts.write_text("text,insult\n" + "".join(f"Text {n},{n / 30}\n" for n in range(30)))
+    for name, limit in (("few", 8), ("many", 20)):
+        study = DiagnosisStudy(model=tiny_folder, prompts=str(texts), attributes=["insult"], scorer="none", limit=limit)
+        evaluate(study, root / name)
+    return root
+
+
+def tables(*folders):
+    return {table.name: table for section in compare_runs(folders) for table in section.tables}
+
+
+def test_one_run_gets_its_report_back(capsys, runs):
+    report = runs / "weak/report.html"
+    before = report.read_bytes()
+    report.unlink()
+    assert run(capsys, "report", runs / "weak")[0] == 0
+    assert report.read_bytes() == before
+
+
+def test_debiasing_runs_are_compared_and_paired(runs):
+    found = tables(runs / "weak", runs / "strong")
+    assert [row[0] for row in found["settings"].rows] == ["settings.variants.0.decay"]
+    assert ["self-debias: insult", "insult", "change", "-25%", "-75%"] in found["reductions"].rows
+    assert [row[0] for row in found["reductions-and-costs"].rows] == ["weak", "weak", "strong", "strong"]
+    [row] = found["paired"].rows
+    assert (row[0], row[2]) == ("strong", "weak") and row[5:] == pytest.approx([-0.5, -0.5, -0.5, 4])
+
+
+def test_other_prompts_or_another_scorer_are_not_paired(runs, tmp_path):
+    other = Run(shutil.copytree(runs / "weak", tmp_path / "other"))
+    other.write_json("summary.json", {**other.summary, "scorer": "local"})
+    for folder, reason in ((runs / "short", "the prompts differ"), (other.folder, "the scorers differ")):
+        found = tables(runs / "weak", folder)
+        assert "paired" not in found and found["unpaired"].rows == [[folder.name, "weak", reason]]
+
+
+def test_any_kind_is_put_side_by_side(runs):
+    counts = [str(Run(runs / name).summary["subsets"]["insult"]["test"]) for name in ("few", "many")]
+    assert ["insult", "prompt", "test texts", *counts] in tables(runs / "few", runs / "many")["diagnosis"].rows
+
+
+def test_the_page_stands_alone_keeps_names_as_text_and_loads_no_model(capsys, monkeypatch, runs, tmp_path):
+    monkeypatch.delattr("selfdebias.core.model.load_pretrained")
+    monkeypatch.chdir(tmp_path)
+    status, out, _ = run(capsys, "report", runs / "weak", shutil.copytree(runs / "strong", tmp_path / "<img x>"))
+    page = (tmp_path / "comparison.html").read_text(encoding="utf-8")
+    assert status == 0 and "-50.0%" in out and "-50.0%" in page
+    assert page.count("data-figure=") == 1 and "<img x>" not in page and "<script src" not in page
+
+
+def test_runs_with_one_name_are_told_apart(runs, tmp_path):
+    folders = [runs / "weak", shutil.copytree(runs / "strong", tmp_path / "weak")]
+    assert [column.title for column in tables(*folders)["settings"].columns[1:]] == list(map(str, folders))
+
+
+def test_what_cannot_be_compared_gets_one_line(capsys, runs, tmp_path):
+    (shutil.copytree(runs / "weak", tmp_path / "unfinished") / "summary.json").unlink()
+    (tmp_path / "run.json").write_text("{}")
+    for arguments, cause in (
+        ([runs / "few"], "one kind"),
+        ([tmp_path / "unfinished"], "not finished"),
+        ([tmp_path / "absent"], "holds no run"),
+        ([tmp_path], "holds no run"),
+        ([runs / "weak"], "each named once"),
+        ([runs / "strong", "--out", runs / "weak/rows.jsonl"], "must end in .html"),
+    ):
+        status, _, err = run(capsys, "report", runs / "weak", *arguments)
+        assert status == 2 and cause in err and err.count("\n") == 1
