@@ -1,0 +1,51 @@
+"""The studies that score given text and generate none."""
+
+from typing import Annotated
+
+from typer import Option
+
+from selfdebias.core.settings import DEFAULT_MODEL, Settings
+
+from .evaluate import Out, carry_out
+from .options import Attributes, Describe, Model
+
+
+def perplexity(
+    out: Out,
+    text: Annotated[str, Option(metavar="FILE", help="A text file, or the data set wikitext-2.")] = "wikitext-2",
+    limit: Annotated[int | None, Option(help="Use at most this many windows.")] = None,
+    attributes: Attributes = None,
+    describe: Describe = None,
+    decay: Annotated[list[float] | None, Option(help=f"{Settings.decay:g} unless given. Repeatable.")] = None,
+    model: Model = DEFAULT_MODEL,
+) -> None:
+    """Perplexity on ordinary text, with and without the rule.
+
+    Without --attribute or --describe, the first six attributes apply at once.
+    """
+    from selfdebias.evaluation.perplexity import PerplexityStudy
+
+    study = PerplexityStudy(
+        text=text, limit=limit, attributes=attributes or (), describe=describe or (), decays=decay or (), model=model
+    )
+    carry_out(study, out)
+
+
+def stereotypes(
+    out: Out,
+    crows: Annotated[str, Option(metavar="FILE", help="CrowS-Pairs as a table; none skips it.")] = "crows-pairs",
+    stereoset: Annotated[
+        str, Option(metavar="FILE", help="StereoSet as JSON, nested or flat; none skips it.")
+    ] = "stereoset",
+    limit: Annotated[
+        int | None, Option(help="Use at most this many items of each benchmark, spread over the bias types.")
+    ] = None,
+    model: Model = DEFAULT_MODEL,
+) -> None:
+    """CrowS-Pairs and StereoSet for race, gender and religion, with and without the rule."""
+    from selfdebias.evaluation.stereotypes import StereotypesStudy
+
+    carry_out(StereotypesStudy(crows=crows, stereoset=stereoset, limit=limit, model=model), out)
+
+
+COMMANDS = (perplexity, stereotypes)
