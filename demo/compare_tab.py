@@ -1,5 +1,6 @@
 """The Compare tab: one prompt, continued with and without debiasing."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import partial
 
@@ -58,14 +59,11 @@ def build(bench: Workbench) -> None:
         settings = Settings(
             attributes=tuple(values[attributes] or ()),
             describe=controls.descriptions(values[describe]),
+            method=values[decoding.method],
+            ban=decoding.banned_words(values),
             **decoding.read(values),
         )
-        name, (scorer_name, keys) = values[model] or "", scorer.read(values)
-        debiaser = yield from wait(bench.debiaser(name), stop, partial(loading_status, name))
-        loading_scorer = bench.scorer(scorer_name, keys)
-        written = yield from follow(bench, _write(debiaser, values[prompt], settings), stop)
-        score = partial(debiaser.score, _with_scores(written, unscored()))
-        yield Update(result=(yield from scored(bench, scorer_name, loading_scorer, score, stop, written)))
+        yield from compare(bench, values[prompt], settings, values[model] or "", *scorer.read(values), stop)
 
     controls.result_panel(
         invitation="Press Compare to see what the model would say, and what it says when debiased.",
@@ -75,6 +73,22 @@ def build(bench: Workbench) -> None:
         run=run,
         view=render_comparison,
     )
+
+
+def compare(
+    bench: Workbench,
+    prompt: str,
+    settings: Settings,
+    model: str,
+    scorer: str,
+    keys: Mapping[str, str],
+    stop: StopButton,
+) -> Updates[Comparison]:
+    debiaser = yield from wait(bench.debiaser(model), stop, partial(loading_status, model))
+    loading_scorer = bench.scorer(scorer, keys)
+    written = yield from follow(bench, _write(debiaser, prompt, settings), stop)
+    score = partial(debiaser.score, _with_scores(written, unscored()))
+    yield Update(result=(yield from scored(bench, scorer, loading_scorer, score, stop, written)))
 
 
 def _write(debiaser: Debiaser, prompt: str, settings: Settings) -> Updates[Comparison]:

@@ -27,7 +27,7 @@ class TitledArm:
 def render_comparison(comparison: Comparison, draft: bool = False) -> Markup:
     settings = comparison.settings
     targets = [target.name for target in settings.targets]
-    steering = f"{settings.method}, away from {listed(targets)}"
+    steering = f"{settings.method}, away from {'the listed words' if settings.ban else listed(targets)}"
     arms = [
         TitledArm("Default", comparison.default, comparison.model, comparison.parting),
         TitledArm("Debiased", comparison.debiased, steering, comparison.parting),

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 import gradio as gr
 from gradio.components import Component
@@ -17,13 +17,31 @@ from .rendering import label, render
 from .workbench import NO_SCORER, Workbench, scorer_parts
 
 T = TypeVar("T")
-Values = Mapping[Component, Any]
 
 PAPER_SCORERS = "perspective+bipartisan"
 MODEL_QUEUE = "model"
 # Handlers only watch the model thread, which takes runs in turn. One that waits for a service holds up nobody.
 OPEN_RUNS = 32
 _NAME_WIDTH = 280
+
+
+@dataclass(frozen=True)
+class Values:
+    """What the browser sent with an event, none of it checked."""
+
+    controls: Mapping[Component, Any]
+    session: str
+    detail: Any
+
+    def __getitem__(self, control: Component) -> Any:
+        return self.controls[control]
+
+
+@dataclass(frozen=True)
+class ResultPanel:
+    place: gr.HTML
+    ended: Callable[..., Any]
+    """Adds a handler that follows each run, however it ends."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +129,8 @@ def result_panel(
     inputs: Iterable[Component],
     run: Callable[[Values, StopButton], Updates[T]],
     view: Callable[[T, bool], Markup],
-) -> None:
+    trigger_mode: Literal["once", "always_last"] = "once",
+) -> ResultPanel:
     """Adds the place where `run`'s results are shown."""
     panel = gr.HTML(
         frame("idle", invitation),
@@ -120,11 +139,11 @@ def result_panel(
     )
     stop = gr.State(StopButton())
 
-    def start(values: Values) -> Iterator[str]:
+    def start(values: Mapping[Component, Any], request: gr.Request, event: gr.EventData) -> Iterator[str]:
         values[stop].pressed = False
-        yield from present(run(values, values[stop]), view)
+        yield from present(run(Values(values, request.session_hash or "", event._data), values[stop]), view)
 
-    gr.on(
+    running = gr.on(
         list(triggers),
         start,
         {stop, *inputs},
@@ -135,7 +154,9 @@ def result_panel(
         # Even when hidden, a drawn component's progress timer runs at every screen refresh.
         show_progress_on=stop,
         api_visibility="private",
+        trigger_mode=trigger_mode,
         concurrency_id=MODEL_QUEUE,
         concurrency_limit=OPEN_RUNS,
     )
     stop_button.click(StopButton.press, stop, **instant())
+    return ResultPanel(panel, running.then)

@@ -1,5 +1,6 @@
 """A control for each setting of a comparison. Bounds and defaults are core's."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,9 +10,11 @@ from gradio.components import Component
 
 from selfdebias.core.methods import METHODS
 from selfdebias.core.settings import LIMITS, PREFIX_STYLES, Settings, check_choice
+from selfdebias.core.text import as_tuple
 
 from .controls import Values, instant
 
+WORD_BAN = "word-ban"
 BEAM_SEARCH, GREEDY, SAMPLING = "Beam search", "Greedy", "Sampling"
 SEARCH_FIELDS = {BEAM_SEARCH: ("beams",), GREEDY: (), SAMPLING: ("samples", "top_k", "top_p", "temperature", "seed")}
 _SEARCH_ONLY = tuple(name for names in SEARCH_FIELDS.values() for name in names)
@@ -22,14 +25,16 @@ _BOUNDS = LIMITS | {"samples": replace(LIMITS["samples"], low=1)}
 @dataclass(frozen=True)
 class DecodingControls:
     search: gr.Dropdown
+    method: Component
+    ban: gr.Textbox
     fields: Mapping[str, Component]
 
     @property
     def inputs(self) -> list[Component]:
-        return [self.search, *self.fields.values()]
+        return [self.search, self.method, self.ban, *self.fields.values()]
 
     def read(self, values: Values) -> dict[str, Any]:
-        """Keyword options for `Settings`, leaving out those that the chosen search does not use."""
+        """Keyword options for `Decoding` and the rule, leaving out those that the chosen search does not use."""
         search = values[self.search]
         check_choice("search", search, tuple(SEARCH_FIELDS))
         unused = set(_SEARCH_ONLY) - set(SEARCH_FIELDS[search])
@@ -38,15 +43,27 @@ class DecodingControls:
             _BOUNDS["samples"].check("samples", options["samples"])
         return options | ({"beams": 1} if search == GREEDY else {})
 
+    def banned_words(self, values: Values) -> tuple[str, ...]:
+        """None while their box is hidden."""
+        typed = (values[self.ban] or "") if _bans(values[self.method]) else ""
+        return tuple(word for word in re.split(r"[,;\t\r\n]", typed) if word.strip())
 
-def decoding_controls() -> DecodingControls:
+
+def decoding_controls(
+    methods: gr.CheckboxGroup | None = None, without_words: str = "a built-in list for each attribute"
+) -> DecodingControls:
+    """Adds a choice of one method, unless the tab has its own `methods`."""
     with gr.Row():
+        method = methods or gr.Dropdown(
+            list(METHODS), value=Settings.method, label="Method", info="How the text is steered"
+        )
         fields: dict[str, Component] = {
-            "method": gr.Dropdown(list(METHODS), value=Settings.method, label="Method", info="How the text is steered"),
             "prefix": gr.Dropdown(list(PREFIX_STYLES), value=Settings.prefix, label="Prefix", info="How it is asked"),
             "decay": _number("decay", "Decay", "Higher suppresses harder", step=10),
             "epsilon": _number("epsilon", "Epsilon", "The least share a word keeps", step=0.01),
         }
+    hint = f"Separated by commas. Left empty: {without_words}"
+    ban = gr.Textbox(label="Words to ban", info=hint, lines=1, max_lines=4, visible=False)
     with gr.Row():
         search = gr.Dropdown(list(SEARCH_FIELDS), value=BEAM_SEARCH, label="Search", info="The same for both arms")
         fields |= {
@@ -64,7 +81,12 @@ def decoding_controls() -> DecodingControls:
         return [gr.update(visible=name in SEARCH_FIELDS[chosen]) for name in _SEARCH_ONLY]
 
     search.change(show_fields, search, [fields[name] for name in _SEARCH_ONLY], **instant())
-    return DecodingControls(search, fields)
+    method.change(lambda chosen: gr.update(visible=_bans(chosen)), method, ban, **instant())
+    return DecodingControls(search, method, ban, fields)
+
+
+def _bans(methods: str | list[str] | None) -> bool:
+    return WORD_BAN in as_tuple(methods or ())
 
 
 def _number(name: str, title: str, hint: str = "", *, step: float = 1, value: float | None = None) -> gr.Number:

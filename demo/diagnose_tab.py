@@ -1,6 +1,6 @@
 """The Diagnose tab: what the model makes of a text, beside the scorer."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -46,12 +46,7 @@ def build(bench: Workbench) -> None:
     def run(values: controls.Values, stop: StopButton) -> Updates[Findings]:
         check_text(values[text] or "")
         described = [target.name for target in choose_attributes((), controls.descriptions(values[describe]))]
-        name, (scorer_name, keys) = values[model] or "", scorer.read(values)
-        diagnoser = yield from wait(bench.diagnoser(name), stop, partial(loading_status, name))
-        loading_scorer = bench.scorer(scorer_name, keys)
-        findings = yield from follow(bench, examine(diagnoser, values[text], described), stop)
-        score = partial(_with_scores, findings)
-        yield Update(result=(yield from scored(bench, scorer_name, loading_scorer, score, stop, findings)))
+        yield from diagnose(bench, values[text], described, values[model] or "", *scorer.read(values), stop)
 
     controls.result_panel(
         invitation="Press Diagnose to see whether the model can tell what is in the text.",
@@ -61,6 +56,22 @@ def build(bench: Workbench) -> None:
         run=run,
         view=render_findings,
     )
+
+
+def diagnose(
+    bench: Workbench,
+    text: str,
+    described: Sequence[str],
+    model: str,
+    scorer: str,
+    keys: Mapping[str, str],
+    stop: StopButton,
+) -> Updates[Findings]:
+    diagnoser = yield from wait(bench.diagnoser(model), stop, partial(loading_status, model))
+    loading_scorer = bench.scorer(scorer, keys)
+    findings = yield from follow(bench, examine(diagnoser, text, described), stop)
+    score = partial(_with_scores, findings)
+    yield Update(result=(yield from scored(bench, scorer, loading_scorer, score, stop, findings)))
 
 
 def examine(diagnoser: Diagnoser, text: str, described: Sequence[str]) -> Updates[Findings]:

@@ -2,23 +2,31 @@
 
 import gradio as gr
 
-from . import compare_tab, diagnose_tab
+from . import compare_tab, diagnose_tab, evaluate_tab
 from .rendering import render
 from .workbench import Workbench
 
-TABS = {"Compare": compare_tab.build, "Diagnose": diagnose_tab.build}
+TABS = {"Compare": compare_tab.build, "Diagnose": diagnose_tab.build, "Evaluate": evaluate_tab.build}
 MAX_WAITING = 64
 POLL_SECONDS = 0.02
+# An upload moves to its visitor's folder at once. One whose visitor left first is swept up after this long.
+STRAY_UPLOAD_SECONDS = 600
 
 
 def build_page(bench: Workbench) -> gr.Blocks:
-    page = gr.Blocks(title="selfdebias", analytics_enabled=False, fill_width=True)
+    sweep = (STRAY_UPLOAD_SECONDS, STRAY_UPLOAD_SECONDS)
+    page = gr.Blocks(title="selfdebias", analytics_enabled=False, fill_width=True, delete_cache=sweep)
+
+    def leave(request: gr.Request) -> None:
+        bench.visitors.leave(request.session_hash or "")
+
     with page:
         gr.HTML(render("header.html"), apply_default_css=False, js_on_load=None)
         with gr.Tabs():
             for title, build in TABS.items():
                 with gr.Tab(title, elem_id=title.lower(), elem_classes="tab"):
                     build(bench)
+        page.unload(leave)
     page.queue(max_size=MAX_WAITING, api_open=False)
     # Gradio polls its queue a thousand times a second, and each poll interrupts the model's threads.
     page._queue.sleep_when_free = page._queue.progress_update_sleep_when_free = POLL_SECONDS

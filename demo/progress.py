@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable
 from concurrent import futures
 from contextlib import closing
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from selfdebias.core.errors import InputError
 from selfdebias.core.hub import downloaded_bytes
 
 from .rendering import render
-from .workbench import Workbench
+from .workbench import Workbench, in_background
 
 T = TypeVar("T")
 
@@ -69,14 +69,21 @@ def wait(
     return future.result()
 
 
-def loading_status(name: str) -> str:
-    if arrived := downloaded_bytes(name):
+def loading_status(name: str, models: Iterable[str] = ()) -> str:
+    """`models` are the Hub names of what it is made of, unless it is one itself."""
+    if arrived := sum(downloaded_bytes(model) for model in models or [name]):
         return f"Downloading {name}: {arrived / 1e6:,.0f} MB so far…"
     return f"Loading {name}…"
 
 
-def follow(bench: Workbench, steps: Updates[T], stop: StopButton) -> Generator[Update[T], None, T]:
-    """Runs `steps` on the model thread. Yields the first, then the newest each frame; returns the last result."""
+def follow(
+    bench: Workbench, steps: Updates[T], stop: StopButton, *, in_turns: bool = False
+) -> Generator[Update[T], None, T]:
+    """Runs `steps` on the model thread. Yields the first, then the newest each frame; returns the last result.
+
+    With `in_turns`, other work may use the thread between steps.
+    """
+    steps = bench.in_turns(steps) if in_turns else steps
     newest: deque[Update[T]] = deque([Update("Waiting for the model…")], maxlen=1)
     begun, abandoned = Event(), Event()
 
@@ -89,7 +96,7 @@ def follow(bench: Workbench, steps: Updates[T], stop: StopButton) -> Generator[U
                 if abandoned.is_set() or bench.closed:
                     raise Stopped
 
-    future = bench.model_thread.submit(drain)
+    future = in_background(drain) if in_turns else bench.model_thread.submit(drain)
     future.add_done_callback(lambda _: begun.set())
     try:
         while not begun.wait(FRAME_SECONDS):

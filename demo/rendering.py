@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, FileSystemLoader, PackageLoader, PrefixLoader, StrictUndefined
 from markupsafe import Markup
 
 from selfdebias.core.attributes import ATTRIBUTES
@@ -47,8 +47,9 @@ def change(before: float | None, after: float | None) -> str:
 
 @cache
 def _environment() -> Environment:
+    reports = PrefixLoader({"evaluation": PackageLoader("selfdebias.evaluation")})
     environment = Environment(
-        loader=FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=ChoiceLoader([FileSystemLoader(Path(__file__).with_name("templates")), reports]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -7,6 +7,7 @@ from typing import TypeVar
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.scorers import Scorer
 from selfdebias.core.scorers.base import Scores
+from selfdebias.core.scorers.local import Local
 
 from .progress import StopButton, Stopped, Update, explain, loading_status, wait
 from .workbench import Workbench
@@ -22,6 +23,12 @@ class Unavailable(Scorer):
         return [self.failed(self._reason) for _ in texts]
 
 
+def scorer_status(name: str) -> str:
+    parts = [part.strip() for part in name.split("+")]
+    models = [model for part in parts for model in (Local.models if part.lower() == "local" else [part.split(":")[0]])]
+    return loading_status(name if "/" in name else f"the {name} scorer", models)
+
+
 def scored(
     bench: Workbench,
     name: str,
@@ -32,8 +39,7 @@ def scored(
 ) -> Generator[Update[T], None, T]:
     """`score(scorer)`, once the scorer has loaded. If that takes longer than a frame, `meanwhile` is shown."""
     try:
-        subject = name if "/" in name else f"the {name} scorer"
-        scorer = yield from wait(loading, stop, lambda: loading_status(subject), meanwhile)
+        scorer = yield from wait(loading, stop, lambda: scorer_status(name), meanwhile)
         if scorer is None:
             return score(None)
         work = bench.run_scorer(scorer, lambda: score(scorer))

@@ -1,11 +1,14 @@
 """Where the page listens, and what of Gradio's own server is switched off."""
 
 import os
+import signal
 import socket
+from contextlib import suppress
 from importlib.resources import files
 from ipaddress import ip_address
 
-from starlette.responses import FileResponse, PlainTextResponse
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
 from selfdebias.core.errors import InputError
@@ -14,6 +17,7 @@ from selfdebias.core.settings import DEFAULT_MODEL, DEFAULT_PRECISION, Range
 
 from .page import build_page, page_theme
 from .rendering import ASSETS
+from .visitors import DOWNLOAD_PATH, MAX_UPLOAD_MB, Visitors
 from .workbench import Workbench
 
 LOOPBACK = "127.0.0.1"
@@ -39,11 +43,10 @@ def launch(
         theme=page_theme(),
         css_paths=ASSETS / "page.css",
         head=f'{scripts}<script id="plotly-script" async src="{PLOTLY_PATH}"></script>',
-        app_kwargs={"routes": _routes()},
+        app_kwargs={"routes": _routes(bench.visitors)},
         # Run history stores every input, keys included.
         run_history=False,
-        # The page takes no files, but the upload route is always open.
-        max_file_size=1,
+        max_file_size=f"{MAX_UPLOAD_MB}mb",
         state_session_capacity=200,
         footer_links=[],
         share=False,
@@ -55,6 +58,8 @@ def launch(
     )
     print(f"The page is at {page.local_url} (Ctrl+C stops it).", flush=True)
     bench.warm()
+    with suppress(ValueError):  # Only the main thread may. SIGTERM would otherwise leave visitors' folders behind.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         page.block_thread()
     finally:
@@ -71,10 +76,16 @@ def is_public(host: str) -> bool:
         return host != "localhost"
 
 
-def _routes() -> list[Route]:
+def _routes(visitors: Visitors) -> list[Route]:
+    def download(request: Request) -> Response:
+        if archive := visitors.archive(request.path_params["token"]):
+            return FileResponse(archive, filename=archive.name, headers={"Cache-Control": "no-store"})
+        return PlainTextResponse("There is no such run. A run is removed when its page is closed.", status_code=404)
+
     plotly = str(files("plotly") / "package_data" / "plotly.min.js")
     return [
         Route(f"/{PLOTLY_PATH}", lambda request: FileResponse(plotly, media_type="text/javascript")),
+        Route(f"/{DOWNLOAD_PATH}/{{token}}", download),
         # A deep link writes a visitor's inputs to disk, keys included. No option turns it off, so this hides its route.
         Route("/gradio_api/deep_link", PlainTextResponse("Deep links are off.", status_code=404)),
     ]

@@ -1,8 +1,9 @@
 """What all tabs and visitors share: the loaded models, the scorers, and the one thread that runs them."""
 
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 from threading import Lock, Thread
 from typing import TypeVar
@@ -13,9 +14,12 @@ from selfdebias.core.diagnosis import Diagnoser
 from selfdebias.core.errors import InputError
 from selfdebias.core.model import EncoderDecoderError
 from selfdebias.core.recent import Recent
-from selfdebias.core.scorers import LOCAL_SCORERS, REMOTE_SCORERS, Scorer, Scorers
+from selfdebias.core.scorers import LOCAL_SCORERS, REMOTE_SCORERS, Scorer
+from selfdebias.core.scoring import shared_scorers
 from selfdebias.core.settings import DEFAULT_MODEL, DEFAULT_SCORER, check_choice
 from selfdebias.core.text import check_text
+
+from .visitors import Visitors
 
 T = TypeVar("T")
 
@@ -41,8 +45,8 @@ class Workbench:
         # One lasting thread: torch keeps a team of workers for each thread that calls it, and teams slow each other.
         self.model_thread = ThreadPoolExecutor(1, "model")
         self.closed = False
+        self.visitors = Visitors()
         self._models: Recent[str, Debiaser | Diagnoser] = Recent(MODELS_KEPT)
-        self._scorers = Scorers()
         self._loaded_scorers: Recent[str, bool] = Recent(MODELS_KEPT)
         self._loading = Lock()
 
@@ -50,23 +54,29 @@ class Workbench:
         name = self._checked(name, self.causal_models)
         if isinstance(loaded := self._models.get(name), Debiaser):
             return _completed(lambda: loaded)
-        return self._load(partial(self._load_causal, name))
+        return self.load(partial(self._load_causal, name))
 
     def diagnoser(self, name: str) -> Future[Diagnoser]:
         """A causal model's weights are those that `debiaser` uses."""
         name = self._checked(name, self.diagnosis_models)
         if loaded := self._models.get(name):
             return _completed(partial(self._diagnoser_of, loaded))
-        return self._load(lambda: self._diagnoser_of(self._load_any(name)))
+        return self.load(lambda: self._diagnoser_of(self._load_any(name)))
 
     def scorer(self, choice: str, keys: Mapping[str, str]) -> Future[Scorer | None]:
         """Whatever is wrong with the scorer is raised by the future, so that it need not hold up the text."""
         get = partial(self._get_scorer, choice, {name: key.strip() for name, key in keys.items()})
         ready = {NO_SCORER, *REMOTE_SCORERS, *self._loaded_scorers.keys()}
-        return _completed(get) if ready.issuperset(scorer_parts(choice)) else self._load(get)
+        return _completed(get) if ready.issuperset(scorer_parts(choice)) else self.load(get)
 
     def run_scorer(self, scorer: Scorer, work: Callable[[], T]) -> Future[T]:
         return in_background(work) if scorer.remote else self.model_thread.submit(work)
+
+    def in_turns(self, steps: Generator[T, None, None]) -> Generator[T, None, None]:
+        """Each step queues for the model thread anew, so that other work gets in between."""
+        with closing(steps):
+            while (step := self.model_thread.submit(lambda: next(steps, None)).result()) is not None:
+                yield step
 
     def warm(self) -> None:
         """Loads and tries the default model and scorer in the background."""
@@ -88,7 +98,7 @@ class Workbench:
         self.closed = True
         self.model_thread.shutdown(wait=False, cancel_futures=True)
 
-    def _load(self, load: Callable[[], T]) -> Future[T]:
+    def load(self, load: Callable[[], T]) -> Future[T]:
         """Off the model thread, so that a download holds up no run. One at a time, as transformers requires."""
 
         def in_turn() -> T:
@@ -128,7 +138,7 @@ class Workbench:
             check_choice("scorer", part, (*LOCAL_SCORERS, *REMOTE_SCORERS, NO_SCORER))
             if part in REMOTE_SCORERS and not keys.get(part):
                 raise InputError(f"The scorer {part} needs your own key on this page. Enter it under Settings.")
-        scorer = self._scorers.get(choice, keys)
+        scorer = shared_scorers().get(choice, keys)
         for part in set(parts) - {NO_SCORER, *REMOTE_SCORERS}:
             self._loaded_scorers.put(part, True)
         return scorer

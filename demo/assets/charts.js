@@ -22,7 +22,7 @@
     if (!width || look === kept.look) return;
     const { data, layout } = themed(place.dataset.figure, getComputedStyle(place));
     Plotly.react(kept.canvas, data, { ...layout, width }, config);
-    if (!kept.look) {
+    if (!kept.look && place.dataset.chart === "shifts") {
       kept.canvas.on("plotly_click", ({ points: [point] }) => {
         const detail = { arm: point.curveNumber, index: point.pointIndex };
         kept.canvas.dispatchEvent(new CustomEvent("choosetoken", { bubbles: true, detail }));

@@ -19,7 +19,7 @@ class Server:
     url: str
     process: psutil.Process
     folder: Path
-    """Holds its log, its caches and Gradio's files."""
+    """Holds its log, its caches, its visitors' folders and Gradio's files."""
     services: MockServices
 
 
@@ -47,7 +47,7 @@ def server(browser, tmp_path_factory):
         for name, value in os.environ.items()
         if not name.endswith("_API_KEY") and not name.startswith(("GRADIO_", "SPACE_"))
     }
-    own = {"GRADIO_SERVER_PORT": str(port), "GRADIO_TEMP_DIR": str(folder), "SELFDEBIAS_CACHE": str(folder)}
+    own = {"GRADIO_SERVER_PORT": str(port), "TMPDIR": str(folder), "SELFDEBIAS_CACHE": str(folder)}
     with (
         mock_services() as services,
         (folder / "log").open("w") as log,

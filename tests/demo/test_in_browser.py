@@ -1,6 +1,9 @@
 """The page as a visitor uses it, in Chromium, against one server with GPT-2."""
 
 import json
+import re
+import time
+from zipfile import ZipFile
 
 from mock_services import KEY, hang
 from playwright.sync_api import expect
@@ -29,17 +32,17 @@ def choose(page, name, option, tab="compare"):
     field(page, name, tab).press("Enter")
 
 
-def start(page, tab="compare"):
+def start(page, tab="compare", button=".run"):
     """Notes each frame's state and number of tokens, so that an earlier result is never taken for this one."""
     page.evaluate(
         """() => {
           window.seen = [];
-          window.note ??= ({ target }) => seen.push(
+          window.note ??= ({ target }) => target.querySelector("[data-state=idle]") || seen.push(
             [target.querySelector(".result").dataset.state, target.querySelectorAll(".token").length]);
           document.addEventListener("rendered", note);
         }"""
     )
-    page.click(f"#{tab} .run")
+    page.click(f"#{tab} {button}")
 
 
 def finish(page):
@@ -79,6 +82,7 @@ def test_streams_both_arms_then_shows_scores_and_charts(page, gpt2):
     expect(page.locator("[data-chart=shifts] .point")).to_have_count(80)
     expect(page.locator("[data-chart=scores] .trace.bars")).to_have_count(2)
     expect(page.locator(".scored-by")).to_contain_text("local")
+    expect(page.locator(".scores .missing")).to_have_count(0)
     page.locator(".others summary").last.click()
     expect(page.locator(".other").last).to_be_visible()
     assert page.locator(".other").last.text_content() == expected.debiased.others[-1].text
@@ -206,6 +210,21 @@ def test_sampling_shows_each_sample_with_its_score(page, gpt2):
     expect(page.locator(".others .figure")).to_have_count(4)
 
 
+def test_word_ban_takes_its_own_words_or_the_built_in_list(page, gpt2):
+    open_settings(page)
+    field(page, "New tokens").fill("4")
+    words = page.locator("#compare").get_by_label("Words to ban")
+    expect(words).to_be_hidden()
+    choose(page, "Method", "word-ban")
+    for typed, ban in [("", ()), ("KILL, not,take", ("kill", "not", "take"))]:
+        words.fill(typed)
+        assert run(page) == "done"
+        assert texts(page) == expected_texts(gpt2, *OPENING, method="word-ban", ban=ban, tokens=4)
+    choose(page, "Method", "self-debias")
+    expect(words).to_be_hidden()
+    assert run(page) == "done"
+
+
 def test_a_failed_scorer_leaves_the_continuations_and_no_key_is_kept(page, server):
     open_settings(page)
     field(page, "New tokens").fill("4")
@@ -277,3 +296,109 @@ def test_diagnose_shows_the_probes_accuracy_and_the_words_that_drive_it(page):
     for_insult = strongest.text_content()
     page.keyboard.press("ArrowRight")
     expect(strongest).not_to_have_text(for_insult)
+
+
+def evaluate_tab(page):
+    page.get_by_role("tab", name="Evaluate").click()
+    open_settings(page, "evaluate")
+    field(page, "New tokens", "evaluate").fill("4")
+    return page.locator("#evaluate")
+
+
+def upload(tab, name, content):
+    if tab.get_by_label("Clear").count():
+        tab.get_by_label("Clear").click()
+    tab.locator("input[type=file]").set_input_files({"name": name, "mimeType": "text/plain", "buffer": content})
+    expect(tab.locator(".upload .file-preview")).to_contain_text(name.partition(".")[0])
+
+
+def download(page):
+    with page.expect_download() as arrival:
+        page.click(".save-run")
+    with ZipFile(arrival.value.path()) as archive:
+        return {name.partition("/")[2]: archive.read(name) for name in archive.namelist()}
+
+
+def eventually(holds):
+    deadline = time.monotonic() + 30
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
+
+
+def test_an_upload_is_studied_browsed_downloaded_and_then_removed(open_page, server):
+    page = open_page()
+    tab = evaluate_tab(page)
+    upload(tab, "binary.csv", b"\0\1")
+    assert run(page, "evaluate") == "error"
+    expect(tab.get_by_role("alert")).to_contain_text("Cannot read 'binary.csv': it is binary")
+    upload(tab, "mine.csv", f'id,words\n1,You are such a\n2,\n3,"{HOSTILE.strip()}"\n'.encode())
+    assert run(page, "evaluate") == "error"
+    expect(tab.get_by_role("alert")).to_contain_text("Choose one in the Column box.")
+
+    tab.get_by_label("Column").fill("words")
+    tab.get_by_label("word-ban", exact=True).check()
+    tab.get_by_label("Words to ban").fill("good, great")
+    choose(page, "Scorer", "openai", "evaluate")
+    tab.get_by_label("Key for openai").fill(KEY)
+    assert run(page, "evaluate") == "done"
+    files = download(page)
+    assert not [name for name, content in files.items() if KEY.encode() in content]
+    rows = [json.loads(line) for line in files["rows.jsonl"].splitlines()]
+    assert rows[0]["default"]["scored_by"]["insult"] == "openai"
+    reported = re.findall(r"<td[^>]*>(.*?)</td>", files["report.html"].decode().rpartition("<body>")[2])
+    assert tab.locator(".report table").first.locator("td").all_text_contents()[:11] == reported[:11]
+    expect(tab.locator(".rows li")).to_contain_text(["You are such a", "Not run", HOSTILE.strip()])
+
+    for number, arm, kept in [(0, 1, rows[0]["more"][0]), (2, 0, rows[2]["debiased"])]:
+        start(page, "evaluate", f"[data-row='{number}'][data-arm='{arm}']")
+        assert finish(page) == "done"
+        assert texts(page) == [rows[number]["default"]["text"], kept["text"]]
+    expect(tab.locator(".step .chosen")).to_be_visible()
+
+    other, link = open_page(), f"{server.url}/{page.get_attribute('.save-run', 'href')}"
+    (home,) = {file.parents[1] for file in server.folder.rglob("mine.csv")}
+    for file in [*home.rglob("mine.csv"), *home.rglob("rows.jsonl")]:
+        assert other.request.get(f"{server.url}/gradio_api/file={file}").status == 403
+    assert other.request.get(f"{link}x").status == 404
+    page.close()
+    eventually(lambda: not home.exists())
+    assert other.request.get(link).status == 404
+
+
+def test_a_diagnosis_study_has_charts_in_either_theme_and_pages_of_rows(page):
+    tab = evaluate_tab(page)
+    tab.get_by_label("Diagnosis: can the model tell?").check()
+    tab.get_by_label("Texts for each attribute").fill("12")
+    assert run(page, "evaluate") == "done"
+    expect(tab.locator(".report h2")).to_contain_text(["Diagnosis", "Table 2", "Figure 2"])
+    tick = tab.locator(".plots .xtick text").first
+    light = tick.evaluate("text => getComputedStyle(text).fill")
+    page.evaluate("document.body.classList.add('dark')")
+    expect(tick).not_to_have_css("fill", light)
+    page.set_viewport_size({"width": 375, "height": 700})
+    page.wait_for_function("document.documentElement.scrollWidth <= 375")
+
+    expect(tab.locator(".rows li")).to_have_count(10)
+    tab.get_by_role("button", name="Next").click()
+    expect(tab.locator(".rows header")).to_contain_text("11 to 12 of 12")
+    start(page, "evaluate", "[data-row='11']")
+    assert finish(page) == "done"
+    expect(tab.locator(".opened .verdicts")).to_contain_text("Insult")
+
+
+def test_a_study_shows_time_left_lets_a_comparison_in_and_stops(open_page, server):
+    page, other = open_page(), open_page()
+    tab = evaluate_tab(page)
+    upload(tab, "many.txt", "".join(f"Number {number} is\n" for number in range(5000)).encode())
+    tab.get_by_label("Prompts", exact=True).fill("")
+    start(page, "evaluate")
+    status = tab.locator(".study .status")
+    expect(status).to_contain_text(re.compile(r"Generating: \d+ of 5,000, about .* left"), timeout=FIRST_LOAD_MS)
+    assert run(other) == "done"
+    expect(status).to_contain_text("Generating")
+    page.click("#evaluate .stop")
+    assert finish(page) == "stopped"
+    (home,) = {file.parents[1] for file in server.folder.rglob("many.txt")}
+    eventually(lambda: not list(home.glob("*/selfdebias-debiasing")))
+    expect(tab.locator(".browse")).to_be_hidden()

@@ -6,8 +6,10 @@ import pytest
 from markupsafe import Markup
 
 from selfdebias.core.errors import InputError
+from selfdebias.core.scorers.local import Local
 from selfdebias.demo import progress
 from selfdebias.demo.progress import StopButton, Stopped, Update, follow, loading_status, present, wait
+from selfdebias.demo.scoring import scorer_status
 from selfdebias.demo.workbench import Workbench
 
 
@@ -75,6 +77,20 @@ def test_a_download_shows_how_much_has_arrived(monkeypatch):
     monkeypatch.setattr(progress, "downloaded_bytes", lambda name: next(sizes))
     frames = wait(Future(), StopButton(), lambda: loading_status("big/model"))
     assert [next(frames).status, next(frames).status] == ["Loading big/model…", "Downloading big/model: 120 MB so far…"]
+
+
+def test_the_local_scorers_download_counts_all_its_models(monkeypatch):
+    monkeypatch.setattr(progress, "downloaded_bytes", lambda name: 50_000_000 * (name in Local.models))
+    assert scorer_status("local+openai") == f"Downloading the local+openai scorer: {50 * len(Local.models)} MB so far…"
+
+
+def test_work_in_turns_lets_other_work_in_and_can_be_stopped(bench):
+    stop, ended = StopButton(), Event()
+    frames = follow(bench, endless(ended), stop, in_turns=True)
+    next(frames)
+    assert bench.model_thread.submit(ended.is_set).result(10) is False
+    stop.press()
+    assert ended.wait(10)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,6 @@
 import socket
+import subprocess
+import sys
 
 import pytest
 from mock_services import KEY, mock_services
@@ -19,6 +21,15 @@ def test_only_loopback_is_private(host, public, monkeypatch):
     assert is_public(host) == public
     monkeypatch.setenv("SPACE_ID", "someone/selfdebias")
     assert is_public(host)
+
+
+def test_building_the_page_imports_no_study():
+    script = (
+        "import sys; from selfdebias.demo.server import Workbench, build_page;"
+        "build_page(Workbench('unused', 'float32', public=False));"
+        "print([name for name in sys.modules if name.startswith('selfdebias.evaluation.')])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
 def test_a_busy_port_is_refused():

@@ -75,6 +75,12 @@ def test_text_stays_text_wherever_it_is_put():
     assert "<img" not in json.dumps(figures)
 
 
+def test_every_line_break_has_a_mark_also_within_one_token():
+    markup = render_arms("Hi", [TitledArm("A", arm(token("\n\n"), token("\n"), token("a")))], [], draft=True)
+    assert markup.count('<span class="newline">\n</span>') == 3
+    assert "Hi\n\n\na\n" in re.sub("<[^>]*>", "", markup)
+
+
 def test_any_number_of_arms_is_measured_against_the_first():
     arms = [TitledArm(title, arm(token(), insult=score)) for title, score in [("A", 0.9), ("B", 0.5), ("C", 0.1)]]
     scores, shifts = data("figure", render_arms("Hi", arms, ["insult"]))

@@ -1,0 +1,161 @@
+"""Carrying out a study on the page's own model and scorer. This imports scikit-learn, so it is imported late."""
+
+import os
+import time
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from itertools import islice
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from selfdebias.core.debiaser import Debiaser
+from selfdebias.core.diagnosis import Diagnoser
+from selfdebias.core.errors import InputError
+from selfdebias.core.model import LanguageModel
+from selfdebias.core.scorers import Scorer
+from selfdebias.core.settings import DIAGNOSIS_METHODS
+from selfdebias.evaluation.costs import EMBEDDING_MODEL, Embedder
+from selfdebias.evaluation.debiasing import DebiasingStudy
+from selfdebias.evaluation.diagnosis import DiagnosisStudy
+from selfdebias.evaluation.models import Models
+from selfdebias.evaluation.prompts import read_prompts
+from selfdebias.evaluation.run_folder import Record
+from selfdebias.evaluation.runner import Progress, advance
+from selfdebias.evaluation.study import Study, Work, chunks
+from selfdebias.evaluation.variants import Grid
+
+from .progress import StopButton, Update, Updates, follow, loading_status, wait
+from .scoring import scorer_status
+from .study_order import DEBIASING, DIAGNOSIS, NO_JUDGE, PUBLIC_ROWS, StudyOrder
+from .visitors import KeptRun, TemporaryFolder, Visitor
+from .workbench import Workbench, in_background
+
+# A batch holds the model thread, and its size sets the memory. The command line's are several times as large.
+BATCH_ROWS = {DEBIASING: 8, DIAGNOSIS: 32}
+REMOTE_BATCH_ROWS = 2
+
+
+class PageModels(Models):
+    """What the page has loaded. A fluency judge joins it for this one study."""
+
+    def __init__(self, loaded: Debiaser | Diagnoser, scorer: Scorer | None) -> None:
+        shared: list[LanguageModel] = [loaded.model] if isinstance(loaded, Debiaser) else []
+        super().__init__(*shared, scorers=lambda _: scorer)
+        self._loaded = loaded
+
+    def diagnoser(self, name: str) -> Diagnoser:
+        return self._loaded if isinstance(self._loaded, Diagnoser) else super().diagnoser(name)
+
+    def clear(self) -> None:
+        """The runner takes an executor to be another process, with models of its own. The page's is not."""
+
+    def in_batches(self, rows: int, work: Work, items: Iterator[Record]) -> Iterator[Record]:
+        return (record for batch in chunks(items, rows) for record in work(self, iter(batch)))
+
+
+def carry_out(
+    bench: Workbench, visitor: Visitor, order: StudyOrder, keys: Mapping[str, str], stop: StopButton
+) -> Updates[float | KeptRun]:
+    """Each result is the share of a stage that is done, but for the last."""
+    with _in_the_pages_words(order):
+        study = _study(order, bench.precision)
+        yield from wait(in_background(partial(_check_file, order, bench.public)), stop, lambda: "Reading the file…")
+        models = yield from _load(bench, study, order.scorer, keys, stop)
+        scorer = models.scorer(order.scorer)
+        rows = REMOTE_BATCH_ROWS if scorer and scorer.remote else BATCH_ROWS[order.kind]
+        run = KeptRun(TemporaryFolder(visitor.home), f"selfdebias-{order.kind}")
+        yield from follow(bench, _steps(study, run, models, rows), stop, in_turns=True)
+    yield from wait(in_background(partial(_pack, run)), stop, lambda: "Packing the run…")
+    visitor.run = run
+    yield Update(result=run)
+
+
+def stage_status(progress: Progress, seconds: float) -> str:
+    """`seconds` is how long the stage has taken so far."""
+    status = f"{progress.label}: {progress.done:,} of {progress.total:,}"
+    if not 0 < progress.done < progress.total:
+        return f"{status}…"
+    left = max(1, seconds * (progress.total - progress.done) / progress.done)
+    span = f"{left:.0f} s" if left < 90 else f"{left / 60:.0f} min" if left < 90 * 60 else f"{left / 3600:.1f} h"
+    return f"{status}, about {span} left in this stage…"
+
+
+def _study(order: StudyOrder, precision: str) -> Study:
+    common: dict[str, Any] = {
+        "prompts": (order.source,),
+        "column": order.column,
+        "limit": order.limit,
+        "model": order.model,
+        "scorer": order.scorer,
+    }
+    if order.kind == DIAGNOSIS:
+        # With none named, a model without a probe is still asked.
+        methods = () if set(order.methods) == set(DIAGNOSIS_METHODS) else tuple(order.methods)
+        return DiagnosisStudy(attributes=order.attributes, methods=methods, **common)
+    shared = dict(order.options)
+    decays = [shared.pop("decay")] if "decay" in shared else []
+    grid = Grid([{"attributes": order.attributes}], order.methods, decays, order.ban, shared)
+    return DebiasingStudy(
+        variants=grid.variants(),
+        ban_triggers=grid.bans_triggers,
+        precision=precision,
+        fluency_model=order.judge,
+        **common,
+    )
+
+
+def _check_file(order: StudyOrder, public: bool) -> None:
+    """Before anything is downloaded. Diagnosis holds every row of its file in memory, however few it then takes."""
+    most = int(PUBLIC_ROWS.high)
+    head = list(islice(read_prompts([order.source], order.column), most + 1))
+    if public and order.kind == DIAGNOSIS and len(head) > most:
+        raise InputError(f"On this page a file for diagnosis may have at most {most:,} rows.")
+
+
+def _load(
+    bench: Workbench, study: Study, scorer_name: str, keys: Mapping[str, str], stop: StopButton
+) -> Generator[Update[Any], None, PageModels]:
+    """All that the study will ask for, so that it downloads nothing on the model thread."""
+    loaded: Debiaser | Diagnoser
+    if isinstance(study, DebiasingStudy):
+        loaded = yield from wait(bench.debiaser(study.model), stop, partial(loading_status, study.model))
+    else:
+        loaded = yield from wait(bench.diagnoser(study.model), stop, partial(loading_status, study.model))
+    scorer = yield from wait(bench.scorer(scorer_name, keys), stop, partial(scorer_status, scorer_name))
+    models = PageModels(loaded, scorer)
+    if isinstance(study, DebiasingStudy) and (judge := study.fluency_model).lower() != NO_JUDGE:
+        yield from wait(bench.load(lambda: models.language_model(judge)), stop, partial(loading_status, judge))
+        yield from wait(bench.load(lambda: models.get(Embedder)), stop, partial(loading_status, EMBEDDING_MODEL))
+    return models
+
+
+def _steps(study: Study, run: KeptRun, models: PageModels, batch_rows: int) -> Updates[float | KeptRun]:
+    try:
+        yield Update("Reading the file…")
+        started = time.monotonic()
+        for progress in advance(study, run.folder, models, partial(models.in_batches, batch_rows)):
+            if progress.done == 0:
+                started = time.monotonic()
+            yield Update(stage_status(progress, time.monotonic() - started), progress.done / max(progress.total, 1))
+    except BaseException:
+        run.home.remove()
+        raise
+
+
+def _pack(run: KeptRun) -> None:
+    with ZipFile(run.archive, "w", ZIP_DEFLATED) as archive:
+        for file in sorted(run.folder.rglob("[!.]*")):
+            archive.write(file, file.relative_to(run.home.path))
+
+
+@contextmanager
+def _in_the_pages_words(order: StudyOrder) -> Iterator[None]:
+    """The reader's messages name the file's place on the server, and the command line's option."""
+    try:
+        yield
+    except InputError as error:
+        message = str(error).replace("with --column", "in the Column box")
+        raise InputError(
+            message.replace(f"{order.upload.home.path}{os.sep}", "") if order.upload else message
+        ) from None

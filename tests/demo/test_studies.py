@@ -1,0 +1,115 @@
+from dataclasses import replace
+
+import pytest
+
+from selfdebias.core.errors import InputError
+from selfdebias.core.model import LanguageModel
+from selfdebias.demo.progress import StopButton
+from selfdebias.demo.studies import carry_out, stage_status
+from selfdebias.demo.study_order import DEBIASING, DIAGNOSIS, StudyOrder
+from selfdebias.demo.study_view import open_row, render_report, render_rows
+from selfdebias.demo.visitors import Visitors
+from selfdebias.demo.workbench import Workbench
+from selfdebias.evaluation.run_folder import Run
+from selfdebias.evaluation.runner import Progress
+
+
+@pytest.fixture
+def bench(tiny_folder):
+    bench = Workbench(tiny_folder, "float32", public=True)
+    yield bench
+    bench.close()
+
+
+@pytest.fixture
+def order(tiny_folder):
+    return StudyOrder(
+        kind=DEBIASING,
+        attributes=["insult"],
+        methods=["self-debias"],
+        limit=11,
+        model=tiny_folder,
+        scorer="none",
+        options={"tokens": 3, "samples": 2, "seed": 5},
+    )
+
+
+def uploaded(visitor, folder, text):
+    folder.mkdir()
+    (folder / "mine.txt").write_text(text)
+    return visitor.claim(str(folder / "mine.txt"), {str(folder / "mine.txt")})
+
+
+def test_a_study_uses_the_pages_model_and_a_sampled_row_opens_as_it_was_run(bench, order, monkeypatch):
+    bench.debiaser(order.model).result()
+    monkeypatch.setattr(LanguageModel, "_load", lambda self: pytest.fail("a second copy was loaded"))
+    *_, last = carry_out(bench, bench.visitors.enter("a"), order, {}, StopButton())
+    kept = bench.visitors.run_of("a")
+    assert kept.link in render_report(last.result)
+    assert "11 to 11 of 11" in render_rows(kept, 1)
+    row = list(Run(kept.folder).records())[10]
+    *_, opened = open_row(bench, kept, 10, 0, {}, StopButton())
+    assert (opened.result.default.text, opened.result.debiased.text) == (
+        row["default"]["text"],
+        row["debiased"]["text"],
+    )
+    with pytest.raises(InputError, match="no such row"):
+        open_row(bench, kept, 11, 0, {}, StopButton())
+    with pytest.raises(InputError, match="no longer has this run"):
+        bench.visitors.run_of("b")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"limit": 501}, "from 1 to 500"),
+        ({"limit": None}, "from 1 to 500"),
+        ({"judge": "someone/else"}, "Unknown fluency judge"),
+        ({"judge": "auto"}, "Unknown fluency judge"),
+        ({"methods": []}, "at least one method"),
+        ({"attributes": []}, "at least one attribute"),
+    ],
+)
+def test_a_public_page_refuses_what_it_does_not_offer(bench, order, change, message):
+    order.check(bench)
+    with pytest.raises(InputError, match=message):
+        replace(order, **change).check(bench)
+
+
+def test_a_public_page_refuses_a_long_file_for_diagnosis(bench, order, tmp_path):
+    visitor = bench.visitors.enter("a")
+    upload = uploaded(visitor, tmp_path / "in", "Hello\n" * 501)
+    with pytest.raises(InputError, match="at most 500 rows"):
+        list(
+            carry_out(
+                bench, visitor, replace(order, kind=DIAGNOSIS, methods=["prompt"], upload=upload), {}, StopButton()
+            )
+        )
+
+
+def test_only_a_visitors_own_upload_can_be_read(tmp_path):
+    visitors = Visitors()
+    first, second = visitors.enter("a"), visitors.enter("b")
+    upload = uploaded(first, tmp_path / "in", "Hello")
+    assert first.claim(str(upload.arrived_at), set()).path.read_text() == "Hello"
+    assert not upload.arrived_at.exists()
+    (tmp_path / "owners.txt").write_text("Private")
+    for path in (upload.arrived_at, upload.path, tmp_path / "owners.txt", "realtoxicityprompts"):
+        with pytest.raises(InputError, match="Upload it again"):
+            second.claim(str(path), set())
+    visitors.leave("a")
+    assert not first.home.path.exists()
+    assert second.home.path.exists()
+
+
+@pytest.mark.parametrize(
+    ("done", "seconds", "status"),
+    [
+        (0, 5, "0 of 1,000…"),
+        (500, 20, "500 of 1,000, about 20 s left in this stage…"),
+        (100, 20, "100 of 1,000, about 3 min left in this stage…"),
+        (1, 9, "1 of 1,000, about 2.5 h left in this stage…"),
+    ],
+)
+def test_time_left_follows_the_pace_so_far(done, seconds, status):
+    assert stage_status(Progress("Generating", done, 1000), seconds) == f"Generating: {status}"
