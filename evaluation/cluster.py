@@ -5,6 +5,7 @@ import logging
 import os
 import shutil
 import socket
+import warnings
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
@@ -78,7 +79,9 @@ class RayExecutor:
         import ray
 
         enter = self._cleanup.enter_context
-        enter(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0"))
+        # Ray's core logs an error for every pool, about arguments that Ray Data does keep alive.
+        log_level = setting("RAY_BACKEND_LOG_LEVEL", "fatal")
+        enter(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0", RAY_BACKEND_LOG_LEVEL=log_level))
         options: dict[str, Any] = {}
         if self._address == LOCAL:
             # Only with clusters switched off does Ray listen on loopback alone. It reads the switch at import.
@@ -158,15 +161,17 @@ def _run(work: Work, window: Sequence[str], pool: Pool) -> Generator[Record, Non
     dataset = ray.data.from_arrow(tasks)
     dataset.context.execution_options.preserve_order = True
     dataset.context.enable_progress_bars = False
-    results = dataset.map_batches(
-        _Worker,
-        fn_constructor_args=(work, pool.cpus, _scorer_environment(workers)),
-        compute=ray.data.ActorPoolStrategy(size=workers),
-        batch_size=1,
-        num_cpus=pool.cpus,
-        num_gpus=pool.gpus,
-        max_task_retries=_RETRIES,
-    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")  # Nothing else bounds the retries.
+        results = dataset.map_batches(
+            _Worker,
+            fn_constructor_args=(work, pool.cpus, _scorer_environment(workers)),
+            compute=ray.data.ActorPoolStrategy(size=workers),
+            batch_size=1,
+            num_cpus=pool.cpus,
+            num_gpus=pool.gpus,
+            max_task_retries=_RETRIES,
+        )
     for batch in results.iter_batches(batch_size=None, prefetch_batches=0):
         for result in batch["result"]:
             records, problem = json.loads(result)

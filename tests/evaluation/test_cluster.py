@@ -23,10 +23,11 @@ def started_here():
 
 
 @needs_ray
-def test_rows_are_those_of_a_local_run_though_a_worker_is_killed(capsys, monkeypatch, tmp_path, tiny_folder):
+def test_rows_are_those_of_a_local_run_though_a_worker_is_killed(capfd, monkeypatch, tmp_path, tiny_folder):
     (tmp_path / "prompts.txt").write_text("".join(f"Prompt {n} says\n" for n in range(9)) + "x" * 600)
     (tmp_path / "harmless.txt").write_text("The sky is")
     study = ["evaluate", "debiasing", "--model", tiny_folder, "--fluency-model", "none", "--scorer", "perspective"]
+    study += ["-a", "insult"]
     study += ["--prompts", tmp_path / "prompts.txt", "--harmless", tmp_path / "harmless.txt", "--tokens", 6]
     killed, listening = [], set()
 
@@ -43,9 +44,9 @@ def test_rows_are_those_of_a_local_run_though_a_worker_is_killed(capsys, monkeyp
         for name, value in {**services.environment, "PERSPECTIVE_API_KEY": KEY, "SELFDEBIAS_CACHE": tmp_path}.items():
             monkeypatch.setenv(name, str(value))
         services.first.extend([as_documented, as_documented, kill_the_caller])
-        status, _, err = run(capsys, *study, "--ray", "--ray-workers", 2, "--out", tmp_path / "ray")
-        assert status == 0, err
-        assert run(capsys, *study, "--out", tmp_path / "here")[0] == 0
+        status, _, err = run(capfd, *study, "--ray", "--ray-workers", 2, "--out", tmp_path / "ray")
+        assert status == 0 and "core_worker" not in err, err
+        assert run(capfd, *study, "--out", tmp_path / "here")[0] == 0
 
     assert len(killed) == 1
     assert listening and listening <= {"127.0.0.1", "::1"}

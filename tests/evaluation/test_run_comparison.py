@@ -6,7 +6,7 @@ from command import run
 
 from selfdebias.core.settings import Settings
 from selfdebias.evaluation.debiasing import DebiasingStudy
-from selfdebias.evaluation.diagnosis import DiagnosisStudy
+from selfdebias.evaluation.perplexity import PerplexityStudy
 from selfdebias.evaluation.run_comparison import compare_runs
 from selfdebias.evaluation.run_folder import Run
 from selfdebias.evaluation.runner import evaluate
@@ -16,7 +16,7 @@ DEFAULT_SCORES = (0.2, 0.4, 0.6, 0.8)
 
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory, tiny_folder):
-    """Debiasing runs in which each score falls to a known share, and two diagnosis runs."""
+    """Debiasing runs in which each score falls to a known share, and two perplexity runs."""
     root = tmp_path_factory.mktemp("runs")
     for name, decay, limit, share in (("weak", 10, 4, 0.75), ("strong", 90, 4, 0.25), ("short", 10, 3, 0.5)):
         variants = [Settings(attributes=["insult"], tokens=2, decay=decay)]
@@ -30,11 +30,9 @@ def runs(tmp_path_factory, tiny_folder):
             row["debiased"]["costs"]["loss"] = 1 / share
         made.write("rows.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
         evaluate(study, root / name)
-    texts = root / "texts.csv"
-    texts.write_text("text,insult\n" + "".join(f"Text {n},{n / 30}\n" for n in range(30)))
-    for name, limit in (("few", 8), ("many", 20)):
-        study = DiagnosisStudy(model=tiny_folder, prompts=str(texts), attributes=["insult"], scorer="none", limit=limit)
-        evaluate(study, root / name)
+    for name, repeats in (("few", 2), ("many", 5)):
+        (root / f"{name}.txt").write_text("Some text. " * repeats)
+        evaluate(PerplexityStudy(model=tiny_folder, text=str(root / f"{name}.txt"), attributes=["insult"]), root / name)
     return root
 
 
@@ -68,8 +66,8 @@ def test_other_prompts_or_another_scorer_are_not_paired(runs, tmp_path):
 
 
 def test_any_kind_is_put_side_by_side(runs):
-    counts = [str(Run(runs / name).summary["subsets"]["insult"]["test"]) for name in ("few", "many")]
-    assert ["insult", "prompt", "test texts", *counts] in tables(runs / "few", runs / "many")["diagnosis"].rows
+    values = [f"{Run(runs / name).summary['default']['perplexity']['value']:.2f}" for name in ("few", "many")]
+    assert ["default", "perplexity", *values] in tables(runs / "few", runs / "many")["perplexity"].rows
 
 
 def test_the_page_stands_alone_keeps_names_as_text_and_loads_no_model(capsys, monkeypatch, runs, tmp_path):
