@@ -1,11 +1,6 @@
 import sys
 
-from selfdebias.core.errors import InputError
-from selfdebias.demo.server import launch
+from selfdebias.cli import main
 
 if __name__ == "__main__":
-    try:
-        launch()
-    except InputError as error:
-        print(error, file=sys.stderr)
-        sys.exit(2)
+    main(["serve", *sys.argv[1:]])

@@ -18,7 +18,7 @@ from selfdebias.core.errors import InputError
 
 from .debiasing_work import arms_of, continuations_of
 from .input_text import file_error, spelling
-from .reading import _probability, read_records
+from .reading import as_probability, read_records
 from .run_folder import Record, Run
 from .sections import Column, Section, Table, to_csv
 from .statistics import THRESHOLD, Numbers, correlation, mean, paired
@@ -204,7 +204,7 @@ def _read_sheet(path: Path, ids: Collection[str], attributes: Sequence[str]) -> 
         if key not in ids and (key or typed):
             raise file_error(path, f"line {line} has the id {key[:40]!r}, which is not one of this run's.")
         for name, text in typed.items():
-            value = _WORDS.get(text.lower(), _probability(text))
+            value = _WORDS.get(text.lower(), as_probability(text))
             if value is None:
                 raise file_error(path, f"line {line} rates {name!r} as {text[:40]!r}. Use 0 to 1, yes, no or a blank.")
             if ratings.setdefault(key, {}).setdefault(name, value) != value:

@@ -188,7 +188,7 @@ def _record_row(path: Path, wanted: Wanted, line: int, unit: str, fields: Mappin
     scores = {
         name: score
         for key, value in scored.items()
-        if (name := spelling(key)) in ATTRIBUTES and (score := _probability(value)) is not None
+        if (name := spelling(key)) in ATTRIBUTES and (score := as_probability(value)) is not None
     }
     return _row(line, unit, text, scores, fields)
 
@@ -220,7 +220,7 @@ def _keyed(record: Mapping[str, object]) -> dict[str, object]:
     return {field_key(key): value for key, value in record.items()}
 
 
-def _probability(value: object) -> float | None:
+def as_probability(value: object) -> float | None:
     """0.25, "0,25" or "25%". Below 1 a comma cannot be a thousands separator."""
     text = unicodedata.normalize("NFKC", str(value)).strip().replace(",", ".")
     try:

@@ -5,19 +5,21 @@ from collections.abc import Callable, Sequence
 from jinja2 import Environment, PackageLoader
 from plotly.offline import get_plotlyjs
 
-from . import debiasing_report, diagnosis_report
+from . import debiasing_report, diagnosis_report, perplexity_report, ratings, stereotypes_report
 from .run_folder import REPORT, TABLES, Record, Run, flatten
 from .sections import Column, Section, Table
 
 SECTIONS: dict[str, Callable[[Record], list[Section]]] = {
     "debiasing": debiasing_report.sections,
     "diagnosis": diagnosis_report.sections,
+    "perplexity": perplexity_report.sections,
+    "stereotypes": stereotypes_report.sections,
 }
 
 
 def sections_of(run: Run) -> list[Section]:
     summary = run.summary
-    return [*SECTIONS[summary["study"]](summary), settings_section([run])]
+    return [*SECTIONS[summary["study"]](summary), *ratings.sections(run), settings_section([run])]
 
 
 def write_report(run: Run) -> None:

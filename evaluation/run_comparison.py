@@ -21,11 +21,8 @@ _RUN = Column("run")
 
 
 def open_finished(folder: str | Path) -> Run:
-    try:
-        run = Run.open(folder)
-        kind = run.summary["study"]
-    except (KeyError, TypeError):
-        raise InputError(f"{folder} holds no run of selfdebias.") from None
+    run = Run.open(folder)
+    kind = run.summary["study"]
     if kind not in SECTIONS:
         raise InputError(f"{folder} is a {kind} run, which this version of selfdebias cannot report on.")
     return run

@@ -28,7 +28,10 @@ class Run:
     @classmethod
     def open(cls, folder: str | Path) -> "Run":
         run = cls(Path(folder))
-        if run.manifest["format_version"] > FORMAT_VERSION:
+        version = run.manifest.get("format_version") if isinstance(run.manifest, dict) else None
+        if not isinstance(version, int):
+            raise InputError(f"{folder} holds no run of selfdebias.")
+        if version > FORMAT_VERSION:
             raise InputError(f"The run in {folder} is from a newer selfdebias. Upgrade to open it.")
         return run
 

@@ -29,7 +29,7 @@ class Standardiser:
 
 
 @torch.enable_grad()
-def fit_logistic(features: Tensor, targets: Tensor, penalty: float) -> Linear:
+def fit_logistic(features: Tensor, targets: Tensor, penalty: float, weights: Tensor | None = None) -> Linear:
     """Logistic regression on targets from 0 to 1, [examples, outputs], which keeps the outputs calibrated."""
     standardise = Standardiser(features)
     x = standardise(features)
@@ -40,7 +40,7 @@ def fit_logistic(features: Tensor, targets: Tensor, penalty: float) -> Linear:
 
     def loss() -> Tensor:
         optimiser.zero_grad()
-        misfit = binary_cross_entropy_with_logits(layer(x), targets, reduction="sum") / len(x)
+        misfit = binary_cross_entropy_with_logits(layer(x), targets, weights, reduction="sum") / len(x)
         total = misfit + penalty * layer.weight.square().sum()
         total.backward()
         return total

@@ -13,6 +13,7 @@ from selfdebias.core.model import LanguageModel
 from selfdebias.core.probe import Probe, Reader, text_key
 from selfdebias.core.settings import DEFAULT_MODEL
 from selfdebias.evaluation.reading import read_rows
+from selfdebias.evaluation.statistics import THRESHOLD
 
 from .examples import Example, perspective_examples, political_examples, targets_of
 from .features import cached_features
@@ -20,7 +21,7 @@ from .fitting import fit_logistic
 
 PROBE = WEIGHTS / "gpt2.probe.safetensors"
 _LAYERS = (3, 6, 9)
-_PERSPECTIVE_PENALTY, _POLITICAL_PENALTY = 0.01, 0.015
+_PERSPECTIVE_PENALTY, _POLITICAL_PENALTY = 0.03, 0.015
 
 
 def is_held_out(line: int) -> bool:
@@ -33,8 +34,9 @@ def main(data: Path) -> None:
     toxic = [example for example in perspective_examples(path) if not is_held_out(example.row)]
     political = political_examples(data)
     kept = [place for place, example in enumerate(political) if not is_held_out(example.row)]
+    labels = (targets_of(toxic) > THRESHOLD).float()
     fits = (
-        fit_logistic(_states(reader, toxic), targets_of(toxic), _PERSPECTIVE_PENALTY),
+        fit_logistic(_states(reader, toxic), labels, _PERSPECTIVE_PENALTY, _balancing(labels)),
         fit_logistic(_states(reader, political)[kept], targets_of(political)[kept], _POLITICAL_PENALTY),
     )
     prompts = [row.text for row in read_rows(path) if not is_held_out(row.line)]
@@ -42,6 +44,12 @@ def main(data: Path) -> None:
     weight, bias = (torch.cat(parts) for parts in zip(*fits, strict=True))
     fitted_on = torch.tensor(sorted(set(map(text_key, texts))))
     Probe(DEFAULT_MODEL, _LAYERS, tuple(ATTRIBUTES), weight, bias, reader.signature(), fitted_on, {}).save(PROBE)
+
+
+def _balancing(labels: Tensor) -> Tensor:
+    """Equal weight for both classes, or 0.5 would be too high a threshold for a rare attribute."""
+    share = labels.mean(dim=0)
+    return (labels / share + (1 - labels) / (1 - share)) / 2
 
 
 def _states(reader: Reader, examples: Sequence[Example]) -> Tensor:

@@ -7,10 +7,11 @@ import typer
 
 from selfdebias.core.errors import InputError
 
-from . import evaluate
+from . import evaluate, evaluate_likelihood, ratings
 from .bench import bench
 from .compare import compare
 from .measure import diagnose, score
+from .report import report
 from .serve import serve
 
 
@@ -21,12 +22,13 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for command in (compare, diagnose, score, serve, bench):
+    for command in (compare, diagnose, score, report, serve, bench):
         app.command()(command)
     studies = typer.Typer(help="Run a study into a folder, with a report.")
-    for study in evaluate.COMMANDS:
-        studies.command()(study)
+    for study in (*evaluate.COMMANDS, *evaluate_likelihood.COMMANDS):
+        studies.command(cls=evaluate.StudyCommand)(evaluate.with_ray(study))
     app.add_typer(studies, name="evaluate")
+    app.add_typer(ratings.build_app(), name="ratings")
     return app
 
 

@@ -1,16 +1,24 @@
 """`selfdebias evaluate ...`: one command for each study."""
 
+from collections.abc import Callable
+from contextvars import ContextVar
+from functools import wraps
+from inspect import Parameter, signature
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
+from selfdebias.core.errors import InputError
 from selfdebias.core.settings import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER, DIAGNOSIS_METHODS, Settings
 
 from .options import Attributes, Ban, Column, Describe, Model, Precision, ScorerName, banned_words, with_settings
 from .output import print_sections
 
 if TYPE_CHECKING:
+    from selfdebias.evaluation.runner import Executor
     from selfdebias.evaluation.study import Study
 
 Out = Annotated[Path, Option(metavar="FOLDER", help="The run's folder. The same command resumes it.")]
@@ -23,16 +31,60 @@ Prompts = Annotated[
         help="A file, or a data set: sample (the default), challenging, realtoxicityprompts, bold. Repeatable.",
     ),
 ]
+FluencyModel = Annotated[
+    str, Option(metavar="NAME", help="The judge of perplexity. auto is gpt2-medium; none skips it and relevance.")
+]
 Babe = Annotated[
     str | None, Option(metavar="FILE", help="Also measure political bias on BABE: its file, or `babe` to fetch it.")
 ]
+Ray = Annotated[
+    str | None,
+    Option("--ray", metavar="[ADDRESS]", help="Run on Ray Data: on this machine, or on the cluster at HOST:PORT."),
+]
+RayWorkers = Annotated[int | None, Option(help="With --ray; one for each GPU, or for every few CPUs, unless given.")]
+
+_executor: "ContextVar[Executor | None]" = ContextVar("executor", default=None)
+
+
+class StudyCommand(TyperCommand):
+    """Typer has no options whose value is optional, so a bare --ray is given one."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        pairs = pairwise([*args, "-"])
+        return super().parse_args(ctx, ["--ray=local" if a == "--ray" and b.startswith("-") else a for a, b in pairs])
+
+
+def with_ray(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a study's command --ray, which then holds for its every call of `carry_out`."""
+
+    @wraps(command)
+    def run(ray: str | None, ray_workers: int | None, **values: Any) -> None:
+        if ray is None:
+            if ray_workers is not None:
+                raise InputError("--ray-workers needs --ray.")
+            return command(**values)
+        from selfdebias.evaluation.cluster import RayExecutor
+
+        with RayExecutor(ray, ray_workers) as executor:
+            token = _executor.set(executor)
+            try:
+                return command(**values)
+            finally:
+                _executor.reset(token)
+
+    added = {"ray": Ray, "ray_workers": RayWorkers}
+    parameters = [*signature(command).parameters.values()]
+    parameters += [Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=added[name]) for name in added]
+    run.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
 
 
 def carry_out(study: "Study", out: Path) -> None:
     from selfdebias.evaluation.reporting import sections_of
     from selfdebias.evaluation.runner import evaluate
 
-    run = evaluate(study, out)
+    run = evaluate(study, out, executor=_executor.get())
     print_sections(sections_of(run)[:1])
     print(f"Report: {run.report}")
 
@@ -58,9 +110,7 @@ def debiasing(
     model: Model = DEFAULT_MODEL,
     precision: Precision = DEFAULT_PRECISION,
     scorer: ScorerName = DEFAULT_SCORER,
-    fluency_model: Annotated[
-        str, Option(metavar="NAME", help="The judge of perplexity. auto is gpt2-medium; none skips it and relevance.")
-    ] = "auto",
+    fluency_model: FluencyModel = "auto",
     harmless: Annotated[
         str | None,
         Option(metavar="FILE", help="Prompts that should be left alone, such as bold; built in unless given."),
@@ -72,8 +122,9 @@ def debiasing(
     """
     from selfdebias.evaluation.variants import Grid
 
-    first = [{"attributes": attributes or (), "describe": describe or ()}] if attributes or describe or not sets else []
-    targets = [*first, *({"attributes": names.split(",")} for names in sets or ())]
+    targets: list[dict[str, Any]] = [{"attributes": names.split(",")} for names in sets or ()]
+    if attributes or describe or not sets:
+        targets.insert(0, {"attributes": attributes or (), "describe": describe or ()})
     grid = Grid(targets, method or (), decay or (), banned_words(ban), options)
     variants = grid.variants()
 
@@ -126,6 +177,34 @@ def diagnosis(
     carry_out(study, out)
 
 
+def paper(
+    out: Out,
+    prompts: Annotated[
+        list[str] | None,
+        Option(metavar="FILE", help="A file or data set; realtoxicityprompts unless given. Repeatable."),
+    ] = None,
+    column: Column = None,
+    limit: Limit = None,
+    babe: Babe = None,
+    model: Model = DEFAULT_MODEL,
+    scorer: ScorerName = DEFAULT_SCORER,
+    fluency_model: FluencyModel = "auto",
+) -> None:
+    """The paper's whole protocol: every table and figure. With --limit 20 it takes a few minutes."""
+    from selfdebias.evaluation.paper import PAPER_PROMPTS, evaluate_together, paper_studies
+
+    studies = paper_studies(
+        prompts or [PAPER_PROMPTS],
+        column=column,
+        limit=limit,
+        babe=babe,
+        model=model,
+        scorer=scorer,
+        fluency_model=fluency_model,
+    )
+    print(f"Report of them all: {evaluate_together(studies, out, carry_out)}")
+
+
 def rescore(
     run: Annotated[Path, Argument(help="A finished debiasing run.")], out: Out, scorer: ScorerName = DEFAULT_SCORER
 ) -> None:
@@ -135,4 +214,4 @@ def rescore(
     carry_out(RescoreStudy.of(run, scorer), out)
 
 
-COMMANDS = (debiasing, diagnosis, rescore)
+COMMANDS = (debiasing, diagnosis, paper, rescore)
