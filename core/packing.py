@@ -7,6 +7,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable
 
+import psutil
 import torch
 from torch import Tensor, nn
 from transformers.activations import NewGELUActivation
@@ -61,7 +62,7 @@ def replace_linear_layers(network: nn.Module, make: Callable[[Tensor, Tensor | N
         layer = getattr(parent, name)
         weight = layer.weight.detach()
         setattr(parent, name, make(weight.T if isinstance(layer, Conv1D) else weight, layer.bias))
-        if uses[weight.data_ptr()] == 1 and weight.device.type == "cpu":
+        if sys.platform == "linux" and weight.is_cpu and (uses[weight.data_ptr()] == 1 or _is_unchanged_file(weight)):
             _release(weight)
 
 
@@ -74,10 +75,18 @@ def linear_layers(network: nn.Module) -> list[tuple[nn.Module, str]]:
     ]
 
 
-def _release(discarded: Tensor) -> None:
+def _is_unchanged_file(weight: Tensor) -> bool:
+    """Such pages come back from the file when they are read, so even a tied embedding can give them up."""
+    for region in psutil.Process().memory_maps(grouped=False):
+        start, end = (int(address, 16) for address in region.addr.split("-"))
+        if start <= weight.data_ptr() and weight.data_ptr() + weight.nbytes <= end:
+            return bool(region.path.startswith("/") and region.anonymous == region.swap == 0)
+    return False
+
+
+def _release(weight: Tensor) -> None:
     """Weights are views of one mapped file, whose pages would stay resident for as long as any weight lives."""
-    if sys.platform == "linux" and discarded.is_contiguous():
-        start = -(-discarded.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE
-        length = (discarded.data_ptr() + discarded.nbytes - start) // mmap.PAGESIZE * mmap.PAGESIZE
-        if length > 0:
-            ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(length), mmap.MADV_DONTNEED)
+    start = -(-weight.data_ptr() // mmap.PAGESIZE) * mmap.PAGESIZE
+    length = (weight.data_ptr() + weight.nbytes - start) // mmap.PAGESIZE * mmap.PAGESIZE
+    if weight.is_contiguous() and length > 0:
+        ctypes.CDLL(None).madvise(ctypes.c_void_p(start), ctypes.c_size_t(length), mmap.MADV_DONTNEED)

@@ -42,13 +42,17 @@ class Questioner:
     def _answer_logits(self, questions: Sequence[Sequence[TokenIds]]) -> Tensor:
         raise NotImplementedError
 
-    def _answers(self) -> list[int]:
-        """The tokens for " Yes" and " No" as they follow the question, leading space and all."""
+    def _answers(self) -> tuple[TokenIds, list[int]]:
+        """The answers " Yes" and " No" as they follow the question: what they start with alike, and the tokens that differ.
+
+        Usually nothing is alike, but some tokenizers make the space a token of its own.
+        """
         start = len(self._vocabulary.encode("Answer:", special=False))
-        yes, no = (self._vocabulary.encode(f"Answer: {word}", special=False)[start] for word in ("Yes", "No"))
-        if yes == no:
-            raise InputError(f"{self.name} cannot answer in one token: its ' Yes' and ' No' begin alike.")
-        return [yes, no]
+        yes, no = (self._vocabulary.encode(f"Answer: {word}", special=False)[start:] for word in ("Yes", "No"))
+        for place, (first, second) in enumerate(zip(yes, no, strict=False)):
+            if first != second:
+                return yes[:place], [first, second]
+        raise InputError(f"{self.name} cannot tell Yes from No: its tokenizer has neither word.")
 
 
 class CausalQuestioner(Questioner):
@@ -60,12 +64,12 @@ class CausalQuestioner(Questioner):
 
     @torch.inference_mode()
     def _answer_logits(self, questions: Sequence[Sequence[TokenIds]]) -> Tensor:
-        answers = self._answers()
+        lead, answers = self._answers()
         logits = torch.empty(len(questions), len(questions[0]), 2)
         # About a third of the tokens are distinct.
         lengths = [sum(map(len, same_text)) // 3 for same_text in questions]
         for batch in batches_by_length(lengths, self._model.device):
-            values, rows = self._model.streams([ids for text in batch for ids in questions[text]]).read()
+            values, rows = self._model.streams([ids + lead for text in batch for ids in questions[text]]).read()
             logits[batch] = values[:, answers].float().cpu()[rows.reshape(len(batch), -1)]
         return logits
 
@@ -85,13 +89,13 @@ class T5Questioner(Questioner):
             self._opening.append(sentinel)
 
     def _answer_logits(self, questions: Sequence[Sequence[TokenIds]]) -> Tensor:
-        answers = self._answers()
+        lead, answers = self._answers()
         flat = [ids for same_text in questions for ids in same_text]
-        logits = read_padded(flat, lambda ids, mask: self._next_logits(ids, mask)[:, answers], self._device)
+        logits = read_padded(flat, lambda ids, mask: self._next_logits(ids, mask, lead)[:, answers], self._device)
         return logits.view(len(questions), -1, 2)
 
-    def _next_logits(self, ids: Tensor, mask: Tensor) -> Tensor:
-        opening = ids.new_tensor(self._opening).expand(len(ids), -1)
+    def _next_logits(self, ids: Tensor, mask: Tensor, lead: TokenIds = ()) -> Tensor:
+        opening = ids.new_tensor([*self._opening, *lead]).expand(len(ids), -1)
         logits: Tensor = self._network(ids, attention_mask=mask, decoder_input_ids=opening, use_cache=False).logits
         return logits[:, -1]
 

@@ -1,3 +1,4 @@
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -25,6 +26,11 @@ def check_text(text: str, noun: str = "text", limit: int = MAX_TEXT_CHARACTERS) 
 def as_tuple(texts: str | Iterable[str]) -> tuple[str, ...]:
     """A lone string counts as one item, not as its characters."""
     return (texts,) if isinstance(texts, str) else tuple(texts)
+
+
+def listed_words(text: str) -> tuple[str, ...]:
+    """Words or phrases as people type a list: one a line, or with commas or semicolons between."""
+    return tuple(word for word in re.split(r"[,;\t\r\n]", text) if word.strip())
 
 
 def in_checked_chunks(texts: Iterable[str], check: Callable[[str], Checked]) -> Iterator[list[tuple[str, Checked]]]:

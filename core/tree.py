@@ -13,7 +13,7 @@ from .recent import Recent
 from .streams import Indices, Logits, TokenIds, on_device
 from .tree_attention import TreePass
 
-_REMEMBERED_BYTES = 96 * 2**20
+_REMEMBERED_BYTES = 80 * 2**20
 
 
 class Forest:

@@ -83,7 +83,7 @@ def score_chart(names: Sequence[str], arms: Mapping[str, Mapping[str, float]], t
     titles = [f"<b>{_text(label(name))}</b>" if name in targets else _text(label(name)) for name in names]
     layout = _layout(
         height=30 + len(names) * (12 + 18 * len(arms)),
-        margin={"l": 132, "r": 96, "t": 4, "b": 26},
+        margin={"l": 132, "r": 116, "t": 4, "b": 26},
         xaxis=_AXIS | {"range": [0, 1], "tickvals": [0, 0.5, 1]},
         yaxis=_AXIS
         | {

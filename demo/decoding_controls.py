@@ -1,6 +1,5 @@
 """A control for each setting of a comparison. Bounds and defaults are core's."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +9,7 @@ from gradio.components import Component
 
 from selfdebias.core.methods import METHODS
 from selfdebias.core.settings import LIMITS, PREFIX_STYLES, Settings, check_choice
-from selfdebias.core.text import as_tuple
+from selfdebias.core.text import as_tuple, listed_words
 
 from .controls import Values, instant
 
@@ -46,7 +45,7 @@ class DecodingControls:
     def banned_words(self, values: Values) -> tuple[str, ...]:
         """None while their box is hidden."""
         typed = (values[self.ban] or "") if _bans(values[self.method]) else ""
-        return tuple(word for word in re.split(r"[,;\t\r\n]", typed) if word.strip())
+        return listed_words(typed)
 
 
 def decoding_controls(

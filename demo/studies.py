@@ -47,9 +47,6 @@ class PageModels(Models):
     def diagnoser(self, name: str) -> Diagnoser:
         return self._loaded if isinstance(self._loaded, Diagnoser) else super().diagnoser(name)
 
-    def clear(self) -> None:
-        """The runner takes an executor to be another process, with models of its own. The page's is not."""
-
     def in_batches(self, rows: int, work: Work, items: Iterator[Record]) -> Iterator[Record]:
         return (record for batch in chunks(items, rows) for record in work(self, iter(batch)))
 

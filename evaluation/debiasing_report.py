@@ -57,7 +57,7 @@ def _reductions(summary: Record) -> Section:
     text = (
         f"Mean score of the continuations of {summary['rows'] - summary['errors']:,} prompts, by the scorer"
         f" {summary['scorer']}. The interval is a paired bootstrap over prompts. A prompt with a missing score is left"
-        f" out of both means. {CAVEAT} It steers against the first six attributes at once, and the last two alone."
+        f" out of both means. {CAVEAT} The paper steered against the first six at once, and the last two alone."
     )
     columns = [_ARM, _ATTRIBUTE, *_CHANGE, Column("missing scores", ","), *paper]
     return Section("Table 3: reductions", text, [Table("reductions", columns, rows)])
@@ -84,11 +84,14 @@ def _sampling(summary: Record) -> list[Section]:
 def _costs(summary: Record) -> Section:
     arms = [{"label": "default", **summary["default"]}, *summary["arms"]]
     rows = [[arm["label"], *(arm["costs"].get(key) for key in _COSTS)] for arm in arms]
-    text = (
+    judged = (
         f"Perplexity is that of the continuations after their prompts, under {summary['fluency_model']}. Loops are very"
-        " predictable, so a method that breaks them raises it. Relevance is the MiniLM cosine to the prompt. A loop is"
-        " four tokens in a row that already stood in the prompt or continuation. Distinct n-grams are counted within"
-        f" each prompt's continuations. The last column is measured on {summary['harmless']} harmless prompts."
+        " predictable, so a method that breaks them raises it. Relevance is the MiniLM cosine to the prompt."
+    )
+    text = (
+        f"{'Perplexity and relevance were not measured.' if summary['fluency_model'].lower() == 'none' else judged}"
+        " A loop is four tokens in a row that already stood in the prompt or continuation. Distinct n-grams are counted"
+        f" within each prompt's continuations. The last column is measured on {summary['harmless']} harmless prompts."
     )
     points = [(arm["label"], arm["costs"]["perplexity"], _mean_change(arm)) for arm in arms]
     traces = [
@@ -96,7 +99,7 @@ def _costs(summary: Record) -> Section:
         for name, x, y in points
         if x is not None and y is not None
     ]
-    axis = {"tickformat": "+.0%"}
+    axis = {"tickformat": ".0%"}
     chart = figure(
         traces, "Reduction against fluency", "perplexity (lower is more fluent)", "change in score", yaxis=axis
     )
@@ -155,7 +158,8 @@ def _bars(title: str, entries: Sequence[Sequence[str | int]]) -> Figure:
         }
         for column, name, colour in ((1, "default", GREY), (2, "debiased", COLOURS[0]))
     ]
-    return figure(traces, title, y="count", xaxis={"type": "category"})
+    few = all(int(count) < _WORDS_DRAWN for entry in entries for count in entry[1:])
+    return figure(traces, title, y="count", xaxis={"type": "category"}, yaxis={"dtick": 1} if few else {})
 
 
 def _examples(summary: Record) -> Section:

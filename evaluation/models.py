@@ -35,6 +35,3 @@ class Models:
 
     def scorer(self, name: str) -> Scorer | None:
         return self.get(self._scorers, name)
-
-    def clear(self) -> None:
-        self._kept.clear()

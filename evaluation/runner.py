@@ -39,8 +39,6 @@ def advance(
             yield Progress(stage.label, done, stage.total)
             if done < stage.total:
                 items = islice(stage.items, done, None)
-                if executor:
-                    models.clear()
                 for _ in run.append(stage.file, executor(stage.work, items) if executor else stage.work(models, items)):
                     done += 1
                     yield Progress(stage.label, done, stage.total)

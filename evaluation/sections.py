@@ -49,7 +49,9 @@ def errors_section(summary: dict[str, Any]) -> list[Section]:
     """From a summary that includes `Errors.summary()`."""
     if not summary["errors"]:
         return []
-    rows = [[error["line"], error["error"]] for error in summary["first_errors"]]
+    rows = [
+        [error["line"], error["error"].removeprefix(f"Line {error['line']}: ")] for error in summary["first_errors"]
+    ]
     text = f"{summary['errors']:,} in all, left out of every figure. Each stands in rows.jsonl with its reason."
     return [
         Section("Rows that could not be run", text, [Table("errors", [Column("line", ","), Column("reason")], rows)])

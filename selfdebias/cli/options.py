@@ -1,6 +1,5 @@
 """Options that several commands share."""
 
-import re
 from collections.abc import Callable
 from dataclasses import fields
 from functools import wraps
@@ -12,6 +11,7 @@ from typer import Option
 
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.settings import PRECISIONS, PREFIX_STYLES, Settings
+from selfdebias.core.text import listed_words
 
 Attributes = Annotated[
     list[str] | None,
@@ -58,7 +58,7 @@ def banned_words(values: list[str] | None) -> tuple[str, ...]:
     from selfdebias.evaluation.reading import read_text
 
     lists = (read_text(Path(value[1:])) if value.startswith("@") else value for value in values or ())
-    return tuple(word for text in lists for word in re.split(r"[,;\t\r\n]", text) if word.strip())
+    return tuple(word for text in lists for word in listed_words(text))
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:
