@@ -43,7 +43,7 @@ class Questioner:
         raise NotImplementedError
 
     def _answers(self) -> tuple[TokenIds, list[int]]:
-        """The answers " Yes" and " No" as they follow the question: what they start with alike, and the tokens that differ.
+        """What the answers " Yes" and " No" start with alike, and the first tokens in which they differ.
 
         Usually nothing is alike, but some tokenizers make the space a token of its own.
         """

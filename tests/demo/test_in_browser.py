@@ -306,7 +306,7 @@ def evaluate_tab(page):
 
 
 def upload(tab, name, content):
-    if tab.get_by_label("Clear").count():
+    if tab.get_by_role("button", name="Clear").count():
         tab.get_by_role("button", name="Clear").click()
     tab.locator("input[type=file]").set_input_files({"name": name, "mimeType": "text/plain", "buffer": content})
     expect(tab.locator(".upload .file-preview")).to_contain_text(name.partition(".")[0])
