@@ -11,7 +11,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_N
 from .errors import InputError
 from .hub import Pretrained, best_device, load_pretrained
 from .packing import pack
-from .precision import dtype_of, quantize
+from .precision import adapt_layers, dtype_of
 from .settings import DEFAULT_PRECISION
 from .streams import Streams, TokenIds, UncachedStreams
 from .tree import Forest, TreeStreams
@@ -45,8 +45,7 @@ class LanguageModel:
                 del pretrained
                 pretrained = self._load()
         self.network = pretrained.network
-        if precision == "int8":
-            quantize(self.network)
+        adapt_layers(self.network, precision)
         self.vocabulary = Vocabulary(pretrained.tokenizer)
         config = self.network.config.get_text_config()
         self.revision = pretrained.revision

@@ -71,7 +71,8 @@ def wait(
 
 def loading_status(name: str, models: Iterable[str] = ()) -> str:
     """`models` are the Hub names of what it is made of, unless it is one itself."""
-    if arrived := sum(downloaded_bytes(model) for model in models or [name]):
+    arrived = sum(downloaded_bytes(model) for model in models or [name])
+    if arrived:
         return f"Downloading {name}: {arrived / 1e6:,.0f} MB so far…"
     return f"Loading {name}…"
 

@@ -56,7 +56,7 @@ class Generate:
                     continue
                 records = [_record(arm, sampled=plan.decoding.samples > 0) for arm in arms]
                 pairs += [(prompt, continuation) for record in records for continuation in continuations_of(record)]
-                default, debiased, *more = [*arms_of(item), *records]
+                default, debiased, *more = arms_of(item) + records
                 rows.append({**item, "default": default, "debiased": debiased, **({"more": more} if more else {})})
             _score([continuation for _, continuation in pairs], models.scorer(self.scorer))
             for (_, continuation), costs in zip(pairs, meter.measure([(p, c["text"]) for p, c in pairs]), strict=True):
