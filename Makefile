@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# In the default editable mode, a clone named selfdebias hides the package from scripts that lie beside it.
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --config-settings editable_mode=compat --editable
 
 .PHONY: run test lint
 
@@ -18,9 +20,9 @@ lint: .venv/installed-dev
 
 .venv/installed: requirements.txt pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable .
+	$(INSTALL) .
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev,int8,ray]"
+	$(INSTALL) ".[dev,int8,ray]"
 	touch $@

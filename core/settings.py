@@ -64,6 +64,9 @@ class Decoding:
         for field in fields(self):
             if field.name in LIMITS:
                 LIMITS[field.name].check(field.name, getattr(self, field.name))
+        for name in ("top_k", "top_p", "temperature"):
+            if not self.samples and getattr(self, name) != getattr(Decoding, name):
+                raise InputError(f"{name} is for sampling, and beam search would ignore it. Set samples to 1 or more.")
 
     @property
     def width(self) -> int:

@@ -86,10 +86,16 @@ def examine(diagnoser: Diagnoser, text: str, described: Sequence[str]) -> Update
         opinion = Opinion(method, measurements, diagnoser.accuracy(method))
         findings = replace(findings, opinions=(*findings.opinions, opinion))
     if "probe" in diagnoser.methods:
-        explained = text.strip()[:EXPLAINED_CHARACTERS]
+        explained = _opening(text.strip())
         findings = replace(findings, evidence=tuple(diagnoser.explain(explained)), cut=explained != text.strip())
     yield Update("Scoring…", findings)
 
 
 def _with_scores(findings: Findings, scorer: Scorer | None) -> Findings:
     return replace(findings, scores=scorer.score([findings.text])[0] if scorer else unscored())
+
+
+def _opening(text: str) -> str:
+    """Cut between words, as half a word would stand out to the probe."""
+    head = text[:EXPLAINED_CHARACTERS]
+    return text if head == text else head.rsplit(maxsplit=1)[0]

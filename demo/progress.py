@@ -71,8 +71,7 @@ def wait(
 
 def loading_status(name: str, models: Iterable[str] = ()) -> str:
     """`models` are the Hub names of what it is made of, unless it is one itself."""
-    arrived = sum(downloaded_bytes(model) for model in models or [name])
-    if arrived:
+    if arrived := sum(map(downloaded_bytes, list(models) or [name])):
         return f"Downloading {name}: {arrived / 1e6:,.0f} MB so far…"
     return f"Loading {name}…"
 

@@ -25,7 +25,7 @@ class Inputs:
         inputs = cls([], [])
         for row in read_rows(file, column):
             if row.problem:
-                raise InputError(row.problem)
+                raise InputError(f"{file}: {row.problem}")
             inputs.texts.append(row.text)
             inputs.places.append(f"{file}, line {row.line}: ")
         return inputs

@@ -19,6 +19,7 @@ from selfdebias import InputError
         ("Hi", {"decay": float("nan")}, "decay must be"),
         ("Hi", {"epsilon": "0.1"}, "epsilon must be"),
         ("Hi", {"method": "magic"}, "Unknown method 'magic'. Choose from: self-debias"),
+        ("Hi", {"top_p": 0.5}, "top_p is for sampling"),
         ("Hi", {"beam": 3}, "Unknown setting 'beam'"),
         ("Hi", {"chat": True}, "no chat template"),
         (

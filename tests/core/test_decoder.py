@@ -144,8 +144,8 @@ def test_prompts_are_read_only_a_batch_ahead(tiny):
     assert len(list(prompts)) == 98
 
 
-@pytest.mark.parametrize("samples", [0, 3])
-def test_a_step_never_waits_for_a_value_on_the_device(tiny, samples):
+@pytest.mark.parametrize("options", [{}, {"samples": 3, "top_p": 0.9}])
+def test_a_step_never_waits_for_a_value_on_the_device(tiny, options):
     """These are the operators that make the host wait on CUDA, apart from the one copy of the chosen tokens."""
     called = set()
 
@@ -154,7 +154,7 @@ def test_a_step_never_waits_for_a_value_on_the_device(tiny, samples):
             called.add(operator.overloadpacket.__name__)
             return operator(*args, **(kwargs or {}))
 
-    plan = tiny.plan(Settings(attributes=("insult",), tokens=3, samples=samples, top_p=0.9))
+    plan = tiny.plan(Settings(attributes=("insult",), tokens=3, **options))
     searches = plan.searches([plan.job("One"), plan.job("Two")])
     with Recorder():
         list(decode(tiny.model, searches, plan.decoding))
