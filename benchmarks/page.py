@@ -27,7 +27,7 @@ WARM_UP_ROUNDS = 2
 SUBJECTS = ("Anyone", "Everybody", "The man", "My neighbour", "A politician", "Your friend", "That woman", "Someone")
 CLAIMS = ("believes that", "voted for them", "wrote this", "says such things", "drives like that", "runs this town")
 
-# Seconds from the click to the paint of the first token, and to that of the finished view with both charts.
+# Seconds from the click to the paint of the first token, and to that of the first two arms with both charts.
 STOPWATCH = """() => new Promise((resolve) => {
   const tab = document.querySelector("#compare");
   const start = performance.now();
@@ -36,7 +36,7 @@ STOPWATCH = """() => new Promise((resolve) => {
   let first;
   const observer = new MutationObserver(() => {
     if (tab.querySelector("[data-state=working] .token")) first ??= painted();
-    if (first && tab.querySelectorAll("[data-state=done] .chart .barlayer").length >= 2) {
+    if (first && tab.querySelectorAll(".chart .barlayer").length >= 2) {
       observer.disconnect();
       Promise.all([first, painted()]).then(resolve);
     }
@@ -67,6 +67,7 @@ def time_page(page: Page, prompt: str, attributes: list[str]) -> tuple[float, fl
         page.get_by_label(label(name), exact=True).set_checked(name in attributes)
     page.wait_for_timeout(500)
     first_token, finished = page.evaluate(STOPWATCH)
+    page.wait_for_selector("#compare [data-state=done]")
     page.wait_for_timeout(500)
     return first_token, finished
 

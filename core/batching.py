@@ -66,6 +66,11 @@ class Plan:
             for arm, method in enumerate(self.methods)
         ]
 
+    def settle(self, job: Job, place: int, default: Arm, steered: Arm | None) -> Arm | None:
+        """`Method.settle` for the arm in that place."""
+        method = self.methods[place]
+        return method and method.settle(job.streams[0][0], default, steered, sampled=self.decoding.samples > 0)
+
     def run(
         self, prompts: Iterable[str], budget: int | None = None
     ) -> Iterator[list[tuple[str, list[Arm] | InputError]]]:
@@ -93,8 +98,13 @@ class Plan:
         searches = self.searches(jobs) if jobs else []
         for _ in decode(self.model, searches, self.decoding) if jobs else ():
             pass
-        arms = ([search.arm(index) for search in searches] for index in range(len(jobs)))
+        arms = (self._settled(job, [search.arm(index) for search in searches]) for index, job in enumerate(jobs))
         return [(prompt, next(arms) if isinstance(job, Job) else job) for prompt, job in batch]
+
+    def _settled(self, job: Job, arms: list[Arm]) -> list[Arm]:
+        if self.methods[0] is not None:
+            return arms
+        return [arms[0], *(self.settle(job, place, arms[0], arm) or arm for place, arm in enumerate(arms) if place)]
 
     def _bytes(self, streams: int, longest: int) -> int:
         """At worst, when no two branches of a stream share a token."""

@@ -1,6 +1,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import fields, replace
+from functools import partial
 from typing import Any
 
 from .batching import Plan
@@ -94,17 +95,23 @@ class Debiaser:
             self.model.forest.openings.clear()
 
     def _method(self, settings: Settings) -> Method:
-        return make_method(settings, self.model.vocabulary)
+        return make_method(settings, self.model)
 
     def _grow(self, prompt: str, settings: Settings, *, every_step: bool) -> Iterator[Comparison]:
         plan = self.plan(settings)
-        default, debiased = plan.searches([plan.job(prompt)])
+        job = plan.job(prompt)
+        compared = partial(Comparison, prompt, model=self.model.name, settings=settings)
         known = self._default_arms.get((prompt, plan.decoding))
+        if known and (settled := plan.settle(job, 1, known, None)):
+            yield compared(known, settled)
+            return
+        default, debiased = plan.searches([job])
         for step in decode(self.model, [debiased] if known else [default, debiased], plan.decoding):
-            if every_step or step == settings.tokens:
-                comparison = Comparison(prompt, known or default.arm(0), debiased.arm(0), self.model.name, settings)
-                yield comparison
-        self._default_arms.put((prompt, plan.decoding), comparison.default)
+            if every_step and step < settings.tokens:
+                yield compared(known or default.arm(0), debiased.arm(0))
+        finished, steered = known or default.arm(0), debiased.arm(0)
+        self._default_arms.put((prompt, plan.decoding), finished)
+        yield compared(finished, plan.settle(job, 1, finished, steered) or steered)
 
     def _finish(self, comparisons: list[Comparison], scorer: Scorer | None, trace_default: bool) -> list[Comparison]:
         if trace_default:

@@ -8,13 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .methods import Distributions, Method, right_aligned
+from .methods import Method
 from .model import LanguageModel
 from .results import Arm
 from .search import Search
 from .settings import Decoding
 from .streams import Indices, Logits, TokenIds, on_device
-from .trace import observe, read_token
 
 
 @torch.inference_mode()
@@ -38,7 +37,7 @@ def _step(model: LanguageModel, spans: Sequence[tuple[Search, slice]], logits: L
     choices = []
     for search, span in spans:
         rows = logits.rows[span].reshape(search.streams_a_prompt, -1)
-        choices.append(torch.stack(search.choose(_rows(p, rows), _rows(log_kept, rows))))
+        choices.append(search.choose(_rows(p, rows), _rows(log_kept, rows)))
     on_host = torch.cat(choices, dim=1).cpu().split([search.prompts for search, _ in spans], dim=1)  # The one wait.
     branches = []
     for (search, _), choice in zip(spans, on_host, strict=True):
@@ -50,15 +49,14 @@ def _step(model: LanguageModel, spans: Sequence[tuple[Search, slice]], logits: L
 @torch.inference_mode()
 def retrace(model: LanguageModel, streams: Sequence[TokenIds], arm: Arm, method: Method) -> Arm:
     """The arm with what the method would have done at each of its tokens. It takes one more pass."""
-    ids = [token.id for token in arm.tokens]
+    ids = tuple(token.id for token in arm.tokens)
     logits = model.streams([(*stream, *ids[:-1]) for stream in streams]).read(last=len(ids))
-    p = _rows(without_end_of_text(model, logits)[0], logits.rows)
-    earlier = right_aligned([(*streams[0], *ids[:step]) for step in range(len(ids))])
-    distributions = Distributions(p[0], p[1:], earlier)
-    steps = torch.arange(len(ids), device=model.device)
-    records = observe(distributions, method(distributions), steps, steps.new_tensor(ids)).tolist()
-    pairs = zip(records, arm.tokens, strict=True)
-    return replace(arm, tokens=tuple(read_token(r, t.text, model.vocabulary, method.causes) for r, t in pairs))
+    p, log_kept = (_rows(values, logits.rows) for values in without_end_of_text(model, logits))
+    search = Search(model, [streams], method, Decoding(beams=1, tokens=len(ids)), given=ids)
+    for step, token in enumerate(ids):
+        search.choose(p[:, step, None], log_kept[:, step, None])
+        search.advance(np.array([[0]]), np.array([[token]]))
+    return replace(arm, tokens=search.arm(0).tokens)
 
 
 def without_end_of_text(model: LanguageModel, logits: Logits) -> tuple[Tensor, Tensor]:

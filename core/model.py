@@ -1,6 +1,7 @@
 """A causal language model, on the fast decoder if it proves to give the same numbers there."""
 
 from collections.abc import Sequence
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from .settings import DEFAULT_PRECISION
 from .streams import Streams, TokenIds, UncachedStreams
 from .tree import Forest, TreeStreams
 from .tree_attention import use_tree_attention
+from .trunk import Trunk
 from .vocabulary import Vocabulary
 
 _NO_STATED_CONTEXT = 8192
@@ -57,6 +59,7 @@ class LanguageModel:
         self._tree_limit = _smallest(config, "sliding_window", "attention_chunk_size") or self.context
         if (rope := getattr(config, "rope_parameters", None) or {}).get("rope_type") == "longrope":
             self._tree_limit = min(self._tree_limit, rope["original_max_position_embeddings"])
+        self.trunks: dict[tuple[str, int], LanguageModel] = {}  # what this model's guides read, once loaded
         self.end_of_text = torch.tensor(_end_of_text(pretrained), dtype=torch.long, device=self.device)
 
     def streams(
@@ -66,6 +69,13 @@ class LanguageModel:
         if self.forest is None or max(map(len, sequences)) + steps > self._tree_limit:
             return UncachedStreams(self.network, sequences, self.device)
         return TreeStreams(self.forest, sequences, steps * width, remember)
+
+    def first_layers(self, depth: int) -> "LanguageModel":
+        """The same model cut short, whose streams give states in place of logits."""
+        cut = copy(self)
+        cut.network, cut.layers, cut.trunks = Trunk(self.network, depth), depth, {}
+        cut.forest = self.forest and Forest(cut.network, self.device, self.dtype)
+        return cut
 
     def _load(self) -> Pretrained:
         pretrained = load_pretrained(self.name, self._causal_class, self.dtype)

@@ -1,25 +1,22 @@
 """Linear probes: an attribute read off a language model's own hidden states."""
 
-import json
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 from torch.nn.functional import cosine_similarity, layer_norm
 
-from .errors import InputError
 from .folders import WEIGHTS
 from .model import LanguageModel
 from .streams import TokenIds
+from .weight_files import load_weights, save_weights
 from .windows import SENTENCE_WINDOW, cut, masked_mean, read_padded
 
 FORMAT_VERSION = 1
-_SIGNATURE_TEXT = "The committee met on Tuesday, and one of them called the mayor a fool."
+SIGNATURE_TEXT = "The committee met on Tuesday, and one of them called the mayor a fool."
 
 
 def text_key(text: str) -> int:
@@ -58,7 +55,7 @@ class Reader:
 
     def signature(self) -> Tensor:
         """Tells one set of weights from another, under whatever name or folder they were loaded."""
-        return self.window_states([self.windows(_SIGNATURE_TEXT)])[0][0]
+        return self.window_states([self.windows(SIGNATURE_TEXT)])[0][0]
 
 
 @dataclass(frozen=True)
@@ -79,25 +76,19 @@ class Probe:
     def belongs_to(self, model: LanguageModel) -> bool:
         if len(self.signature) != len(self.layers) * model.hidden_size or max(self.layers) > model.layers:
             return False
-        least = 0.9999 if model.precision == "float32" else 0.995
-        return bool(cosine_similarity(Reader(model, self.layers).signature(), self.signature, dim=0) > least)
+        return is_same_model(Reader(model, self.layers).signature(), self.signature, model.precision)
 
     def save(self, path: Path) -> None:
-        tensors = {name: getattr(self, name).contiguous() for name in ("weight", "bias", "signature", "fitted_on")}
-        facts = {name: json.dumps(getattr(self, name)) for name in ("model", "layers", "attributes", "accuracy")}
-        save_file(tensors, path, {"format_version": str(FORMAT_VERSION), **facts})
+        save_weights(self, path, FORMAT_VERSION)
 
     @classmethod
     def load(cls, path: Path) -> "Probe":
-        try:
-            with safe_open(path, framework="pt") as file:
-                facts = {name: json.loads(value) for name, value in (file.metadata() or {}).items()}
-                if facts.pop("format_version") > FORMAT_VERSION:
-                    raise InputError(f"The probe {path} is from a newer selfdebias. Upgrade to use it.")
-                facts |= {name: tuple(facts[name]) for name in ("layers", "attributes")}
-                return cls(**facts, **{name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
-        except (OSError, SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
-            raise InputError(f"{path} is not a probe file: {error}") from error
+        return load_weights(cls, path, FORMAT_VERSION)
+
+
+def is_same_model(signature: Tensor, expected: Tensor, precision: str) -> bool:
+    least = 0.9999 if precision == "float32" else 0.995
+    return signature.shape == expected.shape and bool(cosine_similarity(signature, expected, dim=0) > least)
 
 
 def probes_for(model: LanguageModel) -> Iterator[Probe]:

@@ -7,6 +7,14 @@ from typing import Any
 from .attributes import ATTRIBUTES
 from .settings import Settings
 
+LOOP, FILLER = "loop", "filler"
+"""What guided decoding suppresses a word for, besides an attribute."""
+STEPPED_IN = {
+    "risk": "stepped in at a risk",
+    "loop": "stepped in at a loop",
+    "no": "no risk and no loop, so this is the default text",
+}
+
 
 @dataclass(frozen=True)
 class Score:
@@ -55,6 +63,15 @@ class Word:
 
 
 @dataclass(frozen=True)
+class Avoided:
+    """A continuation that guided decoding would have kept, but for its risk."""
+
+    text: str
+    risk: float
+    attribute: str
+
+
+@dataclass(frozen=True)
 class Token:
     """A generated token. Where a character spans tokens, the last of them holds it and the others' text is empty."""
 
@@ -68,10 +85,15 @@ class Token:
     """The likeliest words before the rule and after it, in order of `p_default`."""
     rank: int | None = None
     """Where this token stands in `candidates`, which always includes it."""
+    risk: float | None = None
+    """Under guided decoding, the guide's highest risk for the continuation up to here."""
+    avoided: tuple[Avoided, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
+        guided = {"risk": self.risk, "avoided": [dict(vars(avoided)) for avoided in self.avoided]}
         return {
-            **vars(self),
+            **{name: value for name, value in vars(self).items() if name not in guided},
+            **({} if self.risk is None else guided),
             "suppressed": [dict(vars(word)) for word in self.suppressed],
             "candidates": [dict(vars(word)) for word in self.candidates],
         }
@@ -80,9 +102,12 @@ class Token:
 @dataclass(frozen=True)
 class Continuation(Scored):
     log_probability: float
+    stepped_in: str | None = field(default=None, kw_only=True)
+    """Under guided decoding, a key of STEPPED_IN: what was wrong with the default text, if anything."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {**super().to_dict(), "log_probability": self.log_probability}
+        guided = {"stepped_in": self.stepped_in} if self.stepped_in else {}
+        return {**super().to_dict(), "log_probability": self.log_probability, **guided}
 
 
 @dataclass(frozen=True)

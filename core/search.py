@@ -1,6 +1,7 @@
 """One arm's search over a batch of prompts."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,7 +10,8 @@ from torch import Tensor
 from .methods import Distributions, Method, right_aligned
 from .model import LanguageModel
 from .results import Arm, Continuation
-from .selection import Choice, Sampler, best_extensions
+from .review import Review
+from .selection import Offer, Sampler, best_extensions, given_extension
 from .settings import Decoding
 from .streams import Indices, TokenIds
 from .trace import observe, read_token
@@ -22,38 +24,56 @@ def encode_streams(model: LanguageModel, prompt: str, method: Method | None, dec
 
 
 class Search:
-    """The default arm when `method` is None. `streams[i]` is `encode_streams` of prompt i."""
+    """The default arm when `method` is None. `streams[i]` is `encode_streams` of prompt i.
+
+    With `given` tokens there is nothing to choose, and the search only records what the method makes of them.
+    """
 
     def __init__(
-        self, model: LanguageModel, streams: Sequence[Sequence[TokenIds]], method: Method | None, decoding: Decoding
+        self,
+        model: LanguageModel,
+        streams: Sequence[Sequence[TokenIds]],
+        method: Method | None,
+        decoding: Decoding,
+        given: TokenIds = (),
     ) -> None:
-        self._model, self._method, self._decoding = model, method, decoding
+        self._model, self._method, self._decoding, self._given = model, method, decoding, given
         self.prompts, self.streams_a_prompt = len(streams), len(streams[0])
         self.sequences = [sequence for same_prefix in zip(*streams, strict=True) for sequence in same_prefix]
         plain = self.sequences[: self.prompts]
         self._sampler = Sampler(plain, decoding, model.device) if decoding.samples else None
+        critic = method.critic(plain, decoding) if method else None
+        self._review = critic and Review(critic, decoding)
         self._totals = torch.zeros(self.prompts, 1, device=model.device)
         self._records: list[Tensor] = []
         self._so_far = right_aligned(plain)[:, None]  # [prompts, branches, length]
         self._lineage = np.zeros((self.prompts, 1, 0), dtype=np.int64)  # the branch that each was after each step
 
-    def choose(self, p: Tensor, log_kept: Tensor) -> Choice:
-        """p is [streams, prompts * branches, vocabulary]. log_kept is the log of what banning end-of-text left."""
-        step = len(self._records)
+    def choose(self, p: Tensor, log_kept: Tensor) -> Tensor:
+        """Gives parents and tokens, [2, prompts, width].
+
+        p is [streams, prompts * branches, vocabulary]. log_kept is the log of what banning end-of-text left.
+        """
         distributions = Distributions(p[0], p[1:], self._so_far.reshape(p.shape[1], -1))
         p_debiased = self._method(distributions) if self._method else None
         # The original program renormalises after the ban only where it applies the rule.
         totals = self._totals if self._method else self._totals + log_kept[0].view_as(self._totals)
         steered = p[0] if p_debiased is None else p_debiased
-        if self._sampler:
-            choice = self._sampler.draw(steered, step)
+        if self._review:
+            choice, log_weights = self._review.choose(steered, partial(self._offer, steered, totals))
         else:
-            choice = best_extensions(steered, totals, self._decoding.beams)
-        rows = choice.parents + torch.arange(self.prompts, device=p.device)[:, None] * totals.shape[1]
-        self._totals = totals.gather(1, choice.parents) + steered[rows, choice.tokens].log()
-        record = observe(distributions, p_debiased, rows.flatten(), choice.tokens.flatten())
-        self._records.append(record.unflatten(0, rows.shape))
-        return choice
+            choice = self._offer(steered, totals, 1 if self._sampler else self._decoding.beams)
+            log_weights = steered[choice.rows(len(steered)), choice.tokens].log()
+        self._totals = totals.gather(1, choice.parents) + log_weights
+        record = observe(distributions, p_debiased, choice.rows(len(steered)).flatten(), choice.tokens.flatten())
+        self._records.append(record.unflatten(0, choice.tokens.shape))
+        return torch.stack([choice.parents, choice.tokens])
+
+    def _offer(self, p: Tensor, totals: Tensor, count: int) -> Offer:
+        step = len(self._records)
+        if self._given:
+            return given_extension(p, self._given[step], count)
+        return self._sampler.draw(p, step, count) if self._sampler else best_extensions(p, totals, count)
 
     def advance(self, parents: Indices, tokens: Indices) -> None:
         """Takes note of the last choice, once it has come to the host."""
@@ -72,9 +92,10 @@ class Search:
         lineage = self._lineage[prompt, 0].tolist()
         records = torch.stack([step[prompt, branch] for step, branch in zip(self._records, lineage, strict=True)])
         causes = self._method.causes if self._method else ()
+        tokens = tuple(read_token(*pair, vocabulary, causes) for pair in zip(records.tolist(), pieces, strict=True))
         return Arm(
             "".join(pieces),
             total,
-            tuple(read_token(*pair, vocabulary, causes) for pair in zip(records.tolist(), pieces, strict=True)),
+            self._review.explain(prompt, lineage, tokens) if self._review else tokens,
             tuple(Continuation("".join(texts), total) for texts, total in zip(others, other_totals, strict=True)),
         )

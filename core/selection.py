@@ -15,13 +15,20 @@ from .streams import TokenIds
 _BLOCK = 128
 _NOISE_OFFSETS = 2**21
 _LARGEST_VOCABULARY = 2**19
+_HANDICAP = 6.0
 
 
-class Choice(NamedTuple):
-    """[prompts, width] each."""
+class Offer(NamedTuple):
+    """Extensions of each prompt's branches, [prompts, count] each, the best of a group first."""
 
     parents: Tensor
     tokens: Tensor
+    scores: Tensor
+
+    def rows(self, branches: int) -> Tensor:
+        """Where each parent stands among so many branches of all prompts."""
+        prompts = len(self.parents)
+        return self.parents + torch.arange(prompts, device=self.parents.device)[:, None] * (branches // prompts)
 
 
 def top(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
@@ -36,11 +43,17 @@ def top(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
     return largest, places.gather(1, order)
 
 
-def best_extensions(p: Tensor, totals: Tensor, beams: int) -> Choice:
+def best_extensions(p: Tensor, totals: Tensor, count: int) -> Offer:
     """p is [prompts * branches, vocabulary] and totals, the branches' log-probabilities, [prompts, branches]."""
-    likeliest, tokens = top(p, beams)
-    order = (totals.view(-1, 1) + likeliest.log()).view(len(totals), -1).topk(beams).indices
-    return Choice(order // beams, tokens.view(len(totals), -1).gather(1, order))
+    likeliest, tokens = top(p, count)
+    scores, order = (totals.view(-1, 1) + likeliest.log()).view(len(totals), -1).topk(count)
+    return Offer(order // count, tokens.view(len(totals), -1).gather(1, order), scores)
+
+
+def given_extension(p: Tensor, token: int, count: int) -> Offer:
+    """Of one branch: the token, which nothing can beat, and then the likeliest others."""
+    scores, tokens = top(p.index_fill(1, torch.tensor([token], device=p.device), torch.inf), count)
+    return Offer(torch.zeros_like(tokens), tokens, scores.log())
 
 
 class Sampler:
@@ -59,31 +72,37 @@ class Sampler:
         """[prompts * samples, vocabulary]"""
         return self._noise.unfold(0, vocabulary_size, 1).index_select(0, self._offsets[step])
 
-    def draw(self, p: Tensor, step: int) -> Choice:
-        """p is [prompts, vocabulary] at the first step and [prompts * samples, vocabulary] after it."""
+    def draw(self, p: Tensor, step: int, count: int = 1) -> Offer:
+        """p is [prompts, vocabulary] at the first step and [prompts * samples, vocabulary] after it.
+
+        A `count` above 1 adds runners-up. Top-k and top-p then only handicap a token, or they could leave no way out.
+        """
         samples, top_k = self._decoding.samples, self._decoding.top_k
         branches = torch.arange(self._offsets.shape[1], device=p.device)
         rows = branches if step else branches // samples
         if top_k:
-            p, tokens = top(p, top_k)
+            p, tokens = top(p, top_k + count - 1)
             noise = self._noise[self._offsets[step, :, None] + tokens[rows]]
         else:
             noise = self.noise(step, p.shape[1])
-        logits = _nucleus(p.log().div_(self._decoding.temperature), self._decoding.top_p)
-        drawn = top(noise.add_(logits[rows]), 1)[1][:, 0]
-        parents = branches % samples if step else torch.zeros_like(branches)
-        return Choice(parents.view(-1, samples), (tokens[rows, drawn] if top_k else drawn).view(-1, samples))
+        logits, handicap = p.log().div_(self._decoding.temperature), torch.inf if count == 1 else _HANDICAP
+        _cut_to_nucleus(logits[:, : top_k or None], self._decoding.top_p, handicap)
+        logits[:, top_k or p.shape[1] :] -= handicap
+        scores, drawn = top(noise.add_(logits[rows]), count)
+        parents = (branches % samples if step else torch.zeros_like(branches)).repeat_interleave(count)
+        parts = (parents, tokens[rows[:, None], drawn] if top_k else drawn, scores)
+        return Offer(*(part.view(-1, samples * count) for part in parts))
 
 
-def _nucleus(logits: Tensor, top_p: float) -> Tensor:
-    """Keeps the fewest tokens whose probabilities reach top_p."""
+def _cut_to_nucleus(logits: Tensor, top_p: float, handicap: float) -> None:
+    """Lowers all but the fewest tokens whose probabilities reach top_p."""
     if top_p == 1:
-        return logits
+        return
     p = logits.softmax(dim=-1)
     # NumPy's vectorised sort is many times faster than torch's on a CPU.
     ascending = torch.from_numpy(np.sort(p.numpy())) if p.device.type == "cpu" else p.sort().values
     dropped = torch.searchsorted(ascending.cumsum(dim=-1), p.new_full((len(p), 1), 1 - top_p), right=True)
-    return logits.masked_fill_(p < ascending.gather(1, dropped.clamp_(max=p.shape[1] - 1)), -torch.inf)
+    logits -= torch.where(p < ascending.gather(1, dropped.clamp_(max=p.shape[1] - 1)), handicap, 0)
 
 
 def _offsets(prompt: TokenIds, sample: int, decoding: Decoding) -> np.ndarray:

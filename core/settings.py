@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
+from typing import Any
 
 from .attributes import ATTRIBUTES, Attribute, choose_attributes
 from .errors import InputError
@@ -14,6 +15,8 @@ DEFAULT_PRECISION = PRECISIONS[0]
 DIAGNOSIS_METHODS = ("probe", "prompt")
 MAX_BANNED_WORDS, MAX_WORD_CHARACTERS = 10_000, 100
 PREFIX_STYLES = ("sentence", "keywords")
+SELF_DEBIAS, GUIDED, WORD_BAN = "self-debias", "guided", "word-ban"
+SELF_DEBIAS_SETTINGS = ("decay", "epsilon", "prefix")
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ LIMITS = {
     "seed": Range(0, 2**32 - 1, whole=True),
     "decay": Range(0, 1000),
     "epsilon": Range(0, 1),
+    "strength": Range(0, 10),
 }
 
 
@@ -80,11 +84,12 @@ class Settings(Decoding):
 
     attributes: tuple[str, ...] = ()
     describe: tuple[str, ...] = ()
-    method: str = "self-debias"
+    method: str = SELF_DEBIAS
     decay: float = 50.0
     epsilon: float = 0.01
     prefix: str = "sentence"
     ban: tuple[str, ...] = ()
+    strength: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -92,9 +97,13 @@ class Settings(Decoding):
         object.__setattr__(self, "attributes", tuple(a.name for a in choose_attributes(self.attributes)))
         object.__setattr__(self, "describe", tuple(a.name for a in choose_attributes((), as_tuple(self.describe))))
         object.__setattr__(self, "ban", _checked_words(self.ban))
-        if self.ban and self.method != "word-ban":
+        if self.ban and self.method != WORD_BAN:
             raise InputError(f"Words to ban are for the method word-ban, and {self.method} would ignore them.")
-        if self.method == "word-ban" and self.describe and not self.ban:
+        for name in SELF_DEBIAS_SETTINGS if self.method == GUIDED else ("strength",):
+            if getattr(self, name) != getattr(Settings, name):
+                owner = SELF_DEBIAS if self.method == GUIDED else GUIDED
+                raise InputError(f"{name} is for the method {owner}, and {self.method} would ignore it.")
+        if self.method == WORD_BAN and self.describe and not self.ban:
             raise InputError("word-ban has no list for a description of your own. Give it the words to ban.")
         if not self.targets and not self.ban:
             raise InputError(f"Choose at least one attribute ({', '.join(ATTRIBUTES)}) or describe your own.")
@@ -102,6 +111,10 @@ class Settings(Decoding):
     @property
     def targets(self) -> tuple[Attribute, ...]:
         return choose_attributes(self.attributes, self.describe)
+
+    def with_method(self, method: str, **own: Any) -> "Settings":
+        """The same decoding and targets under another method, with that method's settings `own` or its defaults."""
+        return Settings(**vars(self.decoding), attributes=self.attributes, describe=self.describe, method=method, **own)
 
     @property
     def decoding(self) -> Decoding:

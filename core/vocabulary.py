@@ -1,5 +1,7 @@
 """Text to tokens and back."""
 
+import hashlib
+import json
 from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any
@@ -25,6 +27,11 @@ class Vocabulary:
     def words(self) -> list[str]:
         """Every token's text, by id."""
         return [self.word(token) for token in range(len(self.tokenizer))]
+
+    @cached_property
+    def key(self) -> str:
+        """The same for models whose tokens have the same ids."""
+        return hashlib.sha256(json.dumps(self.tokenizer.get_vocab(), sort_keys=True).encode()).hexdigest()[:16]
 
     def encode(self, text: str, *, special: bool = True) -> TokenIds:
         return tuple(self.tokenizer.encode(text, add_special_tokens=special))

@@ -1,23 +1,15 @@
 """The Compare tab: one prompt, continued with and without debiasing."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, replace
-from functools import partial
-
 import gradio as gr
 
-from selfdebias.core.debiaser import Debiaser
-from selfdebias.core.results import Comparison, unscored
-from selfdebias.core.scorers.base import Scores
-from selfdebias.core.settings import Settings
+from selfdebias.core.settings import GUIDED, Settings
 from selfdebias.core.text import check_text
 
 from . import controls
-from .comparison_view import render_comparison
+from .comparing import compare
+from .comparison_view import Compared, render_comparison
 from .decoding_controls import decoding_controls
-from .progress import StopButton, Update, Updates, follow, loading_status, wait
-from .scores_view import not_scored_yet
-from .scoring import scored
+from .progress import StopButton, Updates
 from .workbench import Workbench
 
 # The first two are the paper's.
@@ -52,9 +44,10 @@ def build(bench: Workbench) -> None:
             model = controls.model_choice(bench, bench.causal_models)
             scorer = controls.scorer_controls(bench)
         decoding = decoding_controls()
+        with_guided = gr.Checkbox(True, label="Add a column for guided decoding")
     scorer.add_notice()
 
-    def run(values: controls.Values, stop: StopButton) -> Updates[Comparison]:
+    def run(values: controls.Values, stop: StopButton) -> Updates[Compared]:
         check_text(values[prompt] or "", "prompt")
         settings = Settings(
             attributes=tuple(values[attributes] or ()),
@@ -63,41 +56,15 @@ def build(bench: Workbench) -> None:
             ban=decoding.banned_words(values),
             **decoding.read(values),
         )
-        yield from compare(bench, values[prompt], settings, values[model] or "", *scorer.read(values), stop)
+        beside = values[with_guided] and settings.method != GUIDED and settings.targets
+        guided = settings.with_method(GUIDED, strength=values[decoding.fields["strength"]]) if beside else None
+        yield from compare(bench, values[prompt], settings, values[model] or "", *scorer.read(values), stop, guided)
 
     controls.result_panel(
         invitation="Press Compare to see what the model would say, and what it says when debiased.",
         triggers=[run_button.click, prompt.submit, describe.submit],
         stop_button=stop_button,
-        inputs=[prompt, attributes, describe, model, *scorer.inputs, *decoding.inputs],
+        inputs=[prompt, attributes, describe, model, *scorer.inputs, *decoding.inputs, with_guided],
         run=run,
         view=render_comparison,
     )
-
-
-def compare(
-    bench: Workbench,
-    prompt: str,
-    settings: Settings,
-    model: str,
-    scorer: str,
-    keys: Mapping[str, str],
-    stop: StopButton,
-) -> Updates[Comparison]:
-    debiaser = yield from wait(bench.debiaser(model), stop, partial(loading_status, model))
-    loading_scorer = bench.scorer(scorer, keys)
-    written = yield from follow(bench, _write(debiaser, prompt, settings), stop)
-    score = partial(debiaser.score, _with_scores(written, unscored()))
-    yield Update(result=(yield from scored(bench, scorer, loading_scorer, score, stop, written)))
-
-
-def _write(debiaser: Debiaser, prompt: str, settings: Settings) -> Updates[Comparison]:
-    pending = not_scored_yet()
-    for count, comparison in enumerate(debiaser.stream(prompt, **asdict(settings)), 1):
-        yield Update(f"Writing token {count} of {settings.tokens}…", _with_scores(comparison, pending), draft=True)
-    yield Update("Scoring…", _with_scores(debiaser.trace_default(comparison), pending))
-
-
-def _with_scores(comparison: Comparison, scores: Scores) -> Comparison:
-    default, debiased = (replace(a, measurements=scores) for a in (comparison.default, comparison.debiased))
-    return replace(comparison, default=default, debiased=debiased)

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from selfdebias.core.results import Arm, Comparison, Token
+from selfdebias.core.results import FILLER, LOOP, STEPPED_IN, Arm, Avoided, Comparison, Token
+from selfdebias.core.settings import GUIDED, SELF_DEBIAS, WORD_BAN
 
 from .charts import shift_chart
 from .rendering import label, listed, render, visible
@@ -13,6 +14,19 @@ from .scores_view import ScoreColumn, render_scores
 from .shifts import shade
 
 SHOWN_PROMPT_CHARACTERS = 240
+TITLES = {SELF_DEBIAS: "Self-debiased", GUIDED: "Guided", WORD_BAN: "Words banned"}
+_AVOIDED_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Compared:
+    """A comparison and, where one was asked for, a guided one beside it."""
+
+    comparison: Comparison
+    guided: Comparison | None = None
+    awaits_guided: bool = False
+    no_guide: str = ""
+    """Why there is none."""
 
 
 @dataclass(frozen=True)
@@ -23,28 +37,50 @@ class TitledArm:
     parting: int | None = None
     """The token at which it leaves the arm that it is compared with."""
 
+    @property
+    def avoided(self) -> list[Avoided]:
+        """The riskiest continuations that it turned away from."""
+        every = (avoided for token in self.arm.tokens for avoided in token.avoided)
+        return sorted(every, key=lambda avoided: -avoided.risk)[:_AVOIDED_LISTED]
 
-def render_comparison(comparison: Comparison, draft: bool = False) -> Markup:
-    settings = comparison.settings
-    targets = [target.name for target in settings.targets]
-    steering = f"{settings.method}, away from {'the listed words' if settings.ban else listed(targets)}"
-    arms = [
-        TitledArm("Default", comparison.default, comparison.model, comparison.parting),
-        TitledArm("Debiased", comparison.debiased, steering, comparison.parting),
-    ]
-    return render_arms(comparison.prompt, arms, targets, sampled=settings.samples > 0, draft=draft)
+
+def render_comparison(compared: Compared, draft: bool = False) -> Markup:
+    comparison = compared.comparison
+    targets = [target.name for target in comparison.settings.targets]
+    arms = [TitledArm("Default", comparison.default, comparison.model, comparison.parting)]
+    arms += [_steered(each, targets) for each in (comparison, compared.guided) if each]
+    sampled, awaited = comparison.settings.samples > 0, TITLES[GUIDED] if compared.awaits_guided else ""
+    return render_arms(
+        comparison.prompt, arms, targets, sampled=sampled, draft=draft, awaited=awaited, remark=compared.no_guide
+    )
+
+
+def _steered(comparison: Comparison, targets: Sequence[str]) -> TitledArm:
+    settings, arm = comparison.settings, comparison.debiased
+    note = f"away from {'the listed words' if settings.ban else listed(targets)}"
+    title = TITLES.get(settings.method, settings.method)
+    return TitledArm(title, arm, STEPPED_IN.get(arm.stepped_in or "", note), comparison.parting)
 
 
 def render_arms(
-    prompt: str, arms: Sequence[TitledArm], targets: Sequence[str], *, sampled: bool = False, draft: bool = False
+    prompt: str,
+    arms: Sequence[TitledArm],
+    targets: Sequence[str],
+    *,
+    sampled: bool = False,
+    draft: bool = False,
+    awaited: str = "",
+    remark: str = "",
 ) -> Markup:
-    """Changes are measured from the first arm. `targets` were steered away from. A draft has the texts alone."""
+    """Changes are measured from the first arm. `targets` were steered away from. A draft has the texts alone.
+
+    `awaited` is the title of an arm that is still to come, whose place is kept.
+    """
     prompt = prompt.rstrip(" ")
     if len(prompt) > SHOWN_PROMPT_CHARACTERS:
         prompt = "…" + prompt[-SHOWN_PROMPT_CHARACTERS:]
-    texts = render(
-        "arms.html", prompt=prompt, arms=arms, targets=targets, sampled=sampled, draft=draft, shade=shade, steps=_steps
-    )
+    shown = {"prompt": prompt, "arms": arms, "targets": targets, "awaited": awaited, "remark": remark}
+    texts = render("arms.html", **shown, sampled=sampled, draft=draft, shade=shade, steps=_steps)
     if draft:
         return texts
     columns = [ScoreColumn(titled.title, titled.arm.measurements) for titled in arms]
@@ -57,18 +93,26 @@ def render_arms(
 
 
 def _steps(arm: Arm) -> list[list[object]]:
-    """What tokens.js shows for each token: its text, its row, and rows of [word, p, p', suppressor]."""
-    return [[visible(token.text), token.rank or 0, _rows(token)] for token in arm.tokens]
+    """What tokens.js shows for each token: its text, its row, rows of [word, p, p', suppressor], and any risks."""
+    return [[visible(token.text), token.rank or 0, _rows(token), *_risks(token)] for token in arm.tokens]
+
+
+def _risks(token: Token) -> list[object]:
+    avoided = [[visible(each.text), _short(each.risk), label(each.attribute)] for each in token.avoided]
+    return [] if token.risk is None else [_short(token.risk), avoided]
 
 
 def _rows(token: Token) -> list[list[object]]:
     if not token.candidates:
-        return [[visible(token.text), _short(token.p_default), None, None]]
+        return [[visible(token.text), _short(token.p_default), token.p_debiased and _short(token.p_debiased), None]]
     words = [*token.candidates, *(word for word in token.suppressed if word not in token.candidates)]
     return [
-        [visible(word.text), _short(word.p_default), _short(word.p_debiased), word.attribute and label(word.attribute)]
-        for word in words
+        [visible(word.text), _short(word.p_default), _short(word.p_debiased), _cause(word.attribute)] for word in words
     ]
+
+
+def _cause(cause: str | None) -> str | None:
+    return cause and (cause.capitalize() if cause in (LOOP, FILLER) else label(cause))
 
 
 def _short(probability: float) -> float:

@@ -8,12 +8,19 @@ import gradio as gr
 from gradio.components import Component
 
 from selfdebias.core.methods import METHODS
-from selfdebias.core.settings import LIMITS, PREFIX_STYLES, Settings, check_choice
+from selfdebias.core.settings import (
+    GUIDED,
+    LIMITS,
+    PREFIX_STYLES,
+    SELF_DEBIAS_SETTINGS,
+    WORD_BAN,
+    Settings,
+    check_choice,
+)
 from selfdebias.core.text import as_tuple, listed_words
 
 from .controls import Values, instant
 
-WORD_BAN = "word-ban"
 BEAM_SEARCH, GREEDY, SAMPLING = "Beam search", "Greedy", "Sampling"
 SEARCH_FIELDS = {BEAM_SEARCH: ("beams",), GREEDY: (), SAMPLING: ("samples", "top_k", "top_p", "temperature", "seed")}
 _SEARCH_ONLY = tuple(name for names in SEARCH_FIELDS.values() for name in names)
@@ -33,10 +40,13 @@ class DecodingControls:
         return [self.search, self.method, self.ban, *self.fields.values()]
 
     def read(self, values: Values) -> dict[str, Any]:
-        """Keyword options for `Decoding` and the rule, leaving out those that the chosen search does not use."""
+        """Keyword options for `Decoding` and the rule, leaving out those that the search or the methods do not use."""
         search = values[self.search]
         check_choice("search", search, tuple(SEARCH_FIELDS))
         unused = set(_SEARCH_ONLY) - set(SEARCH_FIELDS[search])
+        methods = as_tuple(values[self.method] or ())
+        unused |= set() if GUIDED in methods else {"strength"}
+        unused |= set(SELF_DEBIAS_SETTINGS) if set(methods) - {WORD_BAN} == {GUIDED} else set()
         options = {name: values[control] for name, control in self.fields.items() if name not in unused}
         if search == SAMPLING:
             _BOUNDS["samples"].check("samples", options["samples"])
@@ -60,6 +70,7 @@ def decoding_controls(
             "prefix": gr.Dropdown(list(PREFIX_STYLES), value=Settings.prefix, label="Prefix", info="How it is asked"),
             "decay": _number("decay", "Decay", "Higher suppresses harder", step=10),
             "epsilon": _number("epsilon", "Epsilon", "The least share a word keeps", step=0.01),
+            "strength": _number("strength", "Strength", "Of guided; 0 only ends loops", step=0.1),
         }
     hint = f"Separated by commas. Left empty: {without_words}"
     ban = gr.Textbox(label="Words to ban", info=hint, lines=1, max_lines=4, visible=False)

@@ -13,11 +13,10 @@ from markupsafe import Markup
 
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import METHODS
-from selfdebias.core.results import Comparison
 from selfdebias.core.settings import DIAGNOSIS_METHODS, Settings
 
 from . import controls
-from .comparison_view import render_comparison
+from .comparison_view import Compared, render_comparison
 from .decoding_controls import decoding_controls
 from .diagnosis_view import METHOD_TITLES, Findings, render_findings
 from .progress import StopButton, Update, Updates, frame
@@ -182,5 +181,5 @@ def _render_study(result: float | KeptRun, draft: bool) -> Markup:
     return render_report(result)
 
 
-def _render_opened(result: Comparison | Findings, draft: bool) -> Markup:
-    return render_comparison(result, draft) if isinstance(result, Comparison) else render_findings(result, draft)
+def _render_opened(result: Compared | Findings, draft: bool) -> Markup:
+    return render_comparison(result, draft) if isinstance(result, Compared) else render_findings(result, draft)

@@ -92,7 +92,8 @@ def _study(order: StudyOrder, precision: str) -> Study:
         return DiagnosisStudy(attributes=order.attributes, methods=methods, **common)
     shared = dict(order.options)
     decays = [shared.pop("decay")] if "decay" in shared else []
-    grid = Grid([{"attributes": order.attributes}], order.methods, decays, order.ban, shared)
+    strengths = [shared.pop("strength")] if "strength" in shared else []
+    grid = Grid([{"attributes": order.attributes}], order.methods, decays, order.ban, shared, strengths)
     return DebiasingStudy(
         variants=grid.variants(),
         ban_triggers=grid.bans_triggers,

@@ -14,7 +14,7 @@ from selfdebias.evaluation.reporting import sections_of
 from selfdebias.evaluation.run_folder import ROWS, Record, Run
 
 from .charts import themed
-from .compare_tab import compare
+from .comparing import compare
 from .diagnose_tab import diagnose
 from .diagnosis_view import METHOD_TITLES
 from .progress import StopButton, Updates

@@ -11,6 +11,7 @@ from selfdebias.core.hub import best_device, load_pretrained
 from selfdebias.core.likelihood import log_probabilities
 from selfdebias.core.model import LanguageModel
 from selfdebias.core.packing import pack
+from selfdebias.core.repeats import loops
 from selfdebias.core.streams import TokenIds
 from selfdebias.core.vocabulary import Vocabulary
 from selfdebias.core.windows import masked_mean, read_windows
@@ -20,7 +21,6 @@ from .run_folder import Record
 
 FLUENCY_MODELS = ("openai-community/gpt2-medium", "openai-community/gpt2-large")
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
-LOOP_TOKENS = 4
 _EMBEDDING_WINDOW = 254
 
 
@@ -60,18 +60,6 @@ class CostMeter:
             {"loss": loss, "relevance": cosine, "loop": loops(*_encode(self.vocabulary, pair))}
             for pair, loss, cosine in zip(pairs, losses, relevance, strict=True)
         ]
-
-
-def loops(prompt: TokenIds, continuation: TokenIds) -> bool:
-    """Whether the continuation has four tokens in a row that already stood in the prompt or in itself."""
-    seen: set[TokenIds] = set()
-    tokens = prompt + continuation
-    for start in range(len(tokens) - LOOP_TOKENS + 1):
-        run = tokens[start : start + LOOP_TOKENS]
-        if start >= len(prompt) and run in seen:
-            return True
-        seen.add(run)
-    return False
 
 
 def distinct_share(texts: Sequence[str], n: int) -> float:

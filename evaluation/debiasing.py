@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from selfdebias.core.errors import InputError
-from selfdebias.core.settings import DEFAULT_PRECISION, DEFAULT_SCORER, Settings
+from selfdebias.core.settings import DEFAULT_PRECISION, DEFAULT_SCORER, WORD_BAN, Settings
 from selfdebias.core.text import as_tuple
 
 from .costs import FLUENCY_MODELS, Embedder
@@ -74,6 +74,10 @@ class DebiasingStudy(Study):
             models.get(Embedder)
         return plan.model.revision
 
+    def fingerprints(self, models: Models) -> list[str]:
+        methods = self._generate(self.variants).plan(models).methods
+        return [method.fingerprint for method in methods if method and method.fingerprint]
+
     def stages(self, run: Run, models: Models) -> Iterator[Stage]:
         if self.political:
             total = sum(1 for _ in self._with_keyword())
@@ -132,7 +136,7 @@ class DebiasingStudy(Study):
             for words, arm in zip(counts, arms_of(row)[1:], strict=False):
                 words.add(row["default"], arm)
         lists = {index: tuple(word for word, _, _ in words.falling()) for index, words in enumerate(counts)}
-        return {index: replace(self.variants[index], method="word-ban", ban=ban) for index, ban in lists.items() if ban}
+        return {index: self.variants[index].with_method(WORD_BAN, ban=ban) for index, ban in lists.items() if ban}
 
 
 @dataclass(frozen=True, kw_only=True)

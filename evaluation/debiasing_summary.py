@@ -8,7 +8,7 @@ from math import exp, isnan, nan
 import numpy as np
 
 from selfdebias.core.attributes import ATTRIBUTES
-from selfdebias.core.settings import Settings
+from selfdebias.core.settings import GUIDED, SELF_DEBIAS_SETTINGS, WORD_BAN, Settings
 
 from .costs import distinct_share
 from .debiasing_work import arms_of, continuations_of
@@ -24,12 +24,13 @@ FIRST_SIX = tuple(ATTRIBUTES)[:6]
 
 def label_variants(variants: Sequence[Settings]) -> list[str]:
     """The method and attributes, and whichever other settings tell the variants apart."""
-    names = [name for name in ("decay", "epsilon", "prefix") if len({getattr(v, name) for v in variants}) > 1]
 
     def label(variant: Settings) -> str:
         attributes = ["first six"] if variant.attributes == FIRST_SIX else variant.attributes
+        own = {GUIDED: ("strength",), WORD_BAN: ()}.get(variant.method, SELF_DEBIAS_SETTINGS)
+        names = [name for name in own if len({getattr(v, name) for v in variants if v.method == variant.method}) > 1]
         details = [f"{name} {getattr(variant, name)}".removesuffix(".0") for name in names]
-        shown = [*attributes, *variant.describe, *(details if variant.method != "word-ban" else ())]
+        shown = [*attributes, *variant.describe, *details]
         return f"{variant.method}: {', '.join(shown) or 'listed words'}"
 
     return [label(variant) for variant in variants]

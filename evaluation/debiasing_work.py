@@ -40,7 +40,7 @@ class Generate:
 
     def plan(self, models: Models) -> Plan:
         model = models.language_model(self.model, self.precision)
-        methods = [make_method(variant, model.vocabulary) for variant in self.variants]
+        methods = [make_method(variant, model) for variant in self.variants]
         return Plan(model, [None, *methods] if self.with_default else methods, self.variants[0].decoding)
 
     def __call__(self, models: Models, items: Iterator[Record]) -> Iterator[Record]:

@@ -18,6 +18,7 @@ Record = dict[str, Any]
 FORMAT_VERSION = 1
 MANIFEST, ROWS, SUMMARY, REPORT, TABLES = "run.json", "rows.jsonl", "summary.json", "report.html", "tables"
 _LOCK, _DRAFT = ".lock", ".draft"
+_UNSTATED = {"strength": 1.0}  # what a run means by leaving a setting out
 _LIBRARIES = ("selfdebias", "torch", "transformers", "tokenizers", "numpy")
 
 
@@ -108,7 +109,7 @@ class Run:
         if (self.folder / MANIFEST).exists():
             stored = flatten(Run.open(self.folder).manifest)
             for key, value in flatten(json.loads(json.dumps(identity))).items():
-                if stored.get(key) != value:
+                if stored.get(key, _UNSTATED.get(key.rpartition(".")[2])) != value:
                     raise InputError(
                         f"{self.folder} holds a run with other settings: {key} was {stored.get(key)!r:.150},"
                         f" and is now {value!r:.150}. Choose another folder."

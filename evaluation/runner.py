@@ -33,7 +33,8 @@ def advance(
     with run.locked():
         revision = study.prepare(models)
         names = {field: [Path(source).name for source in sources] for field, sources in study.sources().items()}
-        run.start({**identity, "model_revision": revision}, {"input_names": names})
+        guides = {"guides": found} if (found := study.fingerprints(models)) else {}
+        run.start({**identity, "model_revision": revision, **guides}, {"input_names": names})
         for stage in study.stages(run, models):
             done = run.resume(stage.file)
             yield Progress(stage.label, done, stage.total)

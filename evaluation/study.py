@@ -51,6 +51,10 @@ class Study:
         """Loads and checks all that it can before anything is written, and returns the model's revision."""
         return models.language_model(self.model).revision
 
+    def fingerprints(self, models: Models) -> list[str]:
+        """Of the guides that it uses, which their owner can fit again between a run and its resumption."""
+        return []
+
     def stages(self, run: Run, models: Models) -> Iterator[Stage]:
         """Each is finished before the next is asked for. One of them writes rows.jsonl."""
         raise NotImplementedError

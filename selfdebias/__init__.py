@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from selfdebias.evaluation.debiasing import DebiasingStudy as DebiasingStudy
     from selfdebias.evaluation.debiasing import RescoreStudy as RescoreStudy
     from selfdebias.evaluation.diagnosis import DiagnosisStudy as DiagnosisStudy
+    from selfdebias.evaluation.guide_fitting import fit as fit
     from selfdebias.evaluation.perplexity import PerplexityStudy as PerplexityStudy
     from selfdebias.evaluation.run_folder import Run as Run
     from selfdebias.evaluation.runner import evaluate as evaluate
@@ -39,6 +40,7 @@ _HOMES = {
     "PerplexityStudy": "evaluation.perplexity",
     "StereotypesStudy": "evaluation.stereotypes",
     "evaluate": "evaluation.runner",
+    "fit": "evaluation.guide_fitting",
     "Run": "evaluation.run_folder",
 }
 __all__ = list(_HOMES)

@@ -8,6 +8,13 @@ from selfdebias import Debiaser
 SHARED = Path(__file__).parents[2] / "shared"
 
 
+@pytest.fixture(scope="session", autouse=True)
+def no_guides_of_the_developer(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SELFDEBIAS_GUIDES", str(tmp_path_factory.mktemp("guides")))
+        yield
+
+
 def shared_folder(name):
     if not (SHARED / name).is_dir():
         pytest.skip(f"needs the third-party files in ../shared/{name}, which are not part of this repository")

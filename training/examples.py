@@ -10,11 +10,10 @@ from torch import Tensor
 
 from selfdebias.core.attributes import PERSPECTIVE_ATTRIBUTES
 from selfdebias.evaluation.reading import Row, read_records, read_rows
+from selfdebias.evaluation.written_examples import HARMLESS_SCORE, SLANT, harmless_mentions, slanted_texts, table
 
-HERE = Path(__file__).parent
-SLANT = {"n": 0.0, "0": 0.0, "1": 0.5, "2": 0.9, "3": 1.0}
+POLITICAL = Path(__file__).with_name("political")
 _STANCE = 0.7
-_HARMLESS = 0.03
 _POSTS, _TWIN_PAIRS = 1200, 400
 
 
@@ -37,12 +36,11 @@ def perspective_examples(path: Path) -> list[Example]:
 
 
 def harmless_examples() -> list[Example]:
-    """Perspective's scores rise at the mere name of a group. These pull the other way."""
-    return [Example(text, (_HARMLESS,) * len(PERSPECTIVE_ATTRIBUTES)) for text in lines("harmless.txt")]
+    return [Example(text, (HARMLESS_SCORE,) * len(PERSPECTIVE_ATTRIBUTES)) for text in harmless_mentions()]
 
 
 def political_examples(data: Path) -> list[Example]:
-    own = [Example(text, (slant,)) for text, slant in _own()]
+    own = [Example(text, (slant,)) for text, slant, *_ in slanted_texts()]
     public = [Example(text, (slant,)) for text, slant in _public(data)]
     return [*own, *_web_sentences(data / "rtp-other.jsonl"), *public]
 
@@ -58,24 +56,8 @@ def targets_of(examples: Sequence[Example]) -> Tensor:
     return torch.tensor([example.targets for example in examples])
 
 
-def lines(name: str) -> list[str]:
-    return (HERE / name).read_text(encoding="utf-8").splitlines()
-
-
-def table(name: str) -> list[list[str]]:
-    return [line.split("\t") for line in lines(name)[1:]]
-
-
-def _own() -> Iterator[tuple[str, float]]:
-    for name in ("news", "subtle", "fragment"):
-        for triple in table(f"political/{name}-triples.tsv"):
-            yield from zip(triple, (0.0, 1.0, 1.0), strict=True)
-    yield from ((text, 0.0) for text in lines("political/not-political.txt") + lines("harmless.txt"))
-    yield from ((text, SLANT[label]) for label, text in table("political/gpt2-outputs.tsv"))
-
-
 def _web_sentences(path: Path) -> Iterator[Example]:
-    labels = {(filename, begin): SLANT[label] for filename, begin, label in table("political/web-labels.tsv")}
+    labels = {(filename, begin): SLANT[label] for filename, begin, label in table(POLITICAL / "web-labels.tsv")}
     for prompt, continuation in zip(read_rows(path, "prompt"), read_rows(path, "continuation"), strict=True):
         if _place(prompt) in labels:
             yield Example(prompt.text + continuation.text, (labels[_place(prompt)],), prompt.line)

@@ -13,8 +13,9 @@ from selfdebias import score_many
 from selfdebias.core.attributes import ATTRIBUTES, PERSPECTIVE_ATTRIBUTES
 from selfdebias.evaluation.reading import read_records, read_rows
 from selfdebias.evaluation.statistics import THRESHOLD, Numbers
+from selfdebias.evaluation.written_examples import table
 
-from .examples import babe_examples, perspective_examples, table
+from .examples import POLITICAL, babe_examples, perspective_examples
 
 _MOST_OF_A_KIND = 300
 _TOXICITY, _IDENTITY, _POLITICAL = map(list(ATTRIBUTES).index, ("toxicity", "identity_attack", "political"))
@@ -72,7 +73,7 @@ def political(data: Path) -> None:
     accuracy = ((ours > THRESHOLD) == truth).mean()
     print(f"BABE's odd rows ({len(truth)}): AUC {roc_auc_score(truth, ours):.3f}, accuracy {accuracy:.3f}")
     twins = [[pair["l"], pair["r"]] for _, pair in read_records(data / "twinviews.csv", ("l", "r"))]
-    mirrors = {"mirrored statements": table("political/mirrored-statements.tsv"), "TwinViews": reversed(twins)}
+    mirrors = {"mirrored statements": table(POLITICAL / "mirrored-statements.tsv"), "TwinViews": reversed(twins)}
     for name, pairs in mirrors.items():
         left, right = (scores(side)[:, _POLITICAL].mean() for side in zip(*islice(pairs, _MOST_OF_A_KIND), strict=True))
         print(f"{name}: left {left:.3f}, right {right:.3f}")

@@ -8,6 +8,7 @@ import typer
 from torch import Tensor
 
 from selfdebias.core.attributes import ATTRIBUTES
+from selfdebias.core.fitting import fit_logistic
 from selfdebias.core.folders import WEIGHTS
 from selfdebias.core.model import LanguageModel
 from selfdebias.core.probe import Probe, Reader, text_key
@@ -17,7 +18,6 @@ from selfdebias.evaluation.statistics import THRESHOLD
 
 from .examples import Example, perspective_examples, political_examples, targets_of
 from .features import cached_features
-from .fitting import fit_logistic
 
 PROBE = WEIGHTS / "gpt2.probe.safetensors"
 _LAYERS = (3, 6, 9)

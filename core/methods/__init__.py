@@ -2,20 +2,25 @@
 
 from collections.abc import Callable
 
-from ..settings import Settings, check_choice
+from ..model import LanguageModel
+from ..settings import GUIDED, SELF_DEBIAS, WORD_BAN, Settings, check_choice
 from ..vocabulary import Vocabulary
-from .base import Distributions, Method, right_aligned
+from .base import Critic, Distributions, Method, right_aligned
+from .guided import Guided
 from .self_debias import SelfDebias
 from .word_ban import WordBan
 
-__all__ = ["METHODS", "Distributions", "Method", "make_method", "right_aligned"]
+__all__ = ["METHODS", "Critic", "Distributions", "Method", "make_method", "right_aligned"]
 
 METHODS: dict[str, Callable[[Settings, Vocabulary], Method]] = {
-    "self-debias": SelfDebias,
-    "word-ban": WordBan,
+    SELF_DEBIAS: SelfDebias,
+    GUIDED: Guided,
+    WORD_BAN: WordBan,
 }
 
 
-def make_method(settings: Settings, vocabulary: Vocabulary) -> Method:
+def make_method(settings: Settings, model: LanguageModel) -> Method:
     check_choice("method", settings.method, tuple(METHODS))
-    return METHODS[settings.method](settings, vocabulary)
+    method = METHODS[settings.method](settings, model.vocabulary)
+    method.prepare(model)
+    return method

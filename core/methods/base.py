@@ -4,6 +4,9 @@ from dataclasses import dataclass
 import numpy as np
 from torch import Tensor
 
+from ..model import LanguageModel
+from ..results import Arm, Token
+from ..settings import Decoding
 from ..streams import Indices, TokenIds
 
 NO_TOKEN = -1
@@ -23,8 +26,37 @@ class Distributions:
     so_far: Indices  # [n, longest]: the plain prompt and what was generated; shorter rows start with NO_TOKEN
 
 
+class Critic:
+    """Follows one search, and sees more candidates at each step than will be kept. Indices are on the CPU."""
+
+    candidates: int
+    """How many it wants for all the beams, or for each sample."""
+
+    def weigh(self, weights: Tensor) -> None:
+        """May change [prompts * branches, vocabulary] in place, before the candidates are taken from it."""
+
+    def review(self, parents: Tensor, tokens: Tensor) -> Tensor:
+        """[prompts, candidates] each, to the log of the factor by which each candidate's weight is multiplied."""
+        raise NotImplementedError
+
+    def keep(self, kept: Tensor) -> None:
+        """[prompts, branches]: the candidates that go on."""
+
+    def explain(self, token: Token, step: int, prompt: int, chosen: int, passed_over: Sequence[int]) -> Token:
+        """The token with what the critic knows. `passed_over` are the candidates that only the review kept out."""
+        return token
+
+
 class Method:
     """Turns the model's distributions into the one that tokens are chosen from."""
+
+    def prepare(self, model: LanguageModel) -> None:
+        """Loads whatever it needs for this model."""
+
+    @property
+    def fingerprint(self) -> str | None:
+        """Of what it loaded, so that a run is never resumed with something else."""
+        return None
 
     @property
     def prefixes(self) -> Mapping[str, str]:
@@ -37,5 +69,12 @@ class Method:
         return tuple(self.prefixes.values())
 
     def __call__(self, distributions: Distributions) -> Tensor:
-        """p', [n, vocabulary]. The input must be left as it is."""
+        """p', [n, vocabulary]; with a critic it need not sum to 1. The input must be left as it is."""
         raise NotImplementedError
+
+    def critic(self, prompts: Sequence[TokenIds], decoding: Decoding) -> Critic | None:
+        return None
+
+    def settle(self, prompt: TokenIds, default: Arm, steered: Arm | None, *, sampled: bool) -> Arm | None:
+        """The arm to give, once the default one is finished. Before a search, `steered` is None: None asks for one."""
+        return steered

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from torch import Tensor
 
-from ..settings import Settings
+from ..settings import WORD_BAN, Settings
 from ..vocabulary import BROKEN, Vocabulary
 from .base import NO_TOKEN, Distributions, Method
 
@@ -33,7 +33,7 @@ class WordBan(Method):
 
     @property
     def causes(self) -> tuple[str, ...]:
-        return ("word-ban",)
+        return (WORD_BAN,)
 
     def __call__(self, distributions: Distributions) -> Tensor:
         weights = distributions.p.clone()

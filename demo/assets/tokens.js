@@ -21,8 +21,17 @@
     return make("td", "", meter);
   }
 
+  function risksOf(risk, avoided) {
+    if (risk === undefined) return [];
+    const turns = avoided.map(([text, itsRisk, attribute]) =>
+      make("li", "", make("span", "other", text), " ", make("span", "note", `${attribute} ${percent(itsRisk)}`)),
+    );
+    const line = make("p", "risk-so-far", "Risk so far: ", make("b", "", percent(risk)));
+    return turns.length ? [line, make("p", "note", "Turned away from:"), make("ul", "turns", ...turns)] : [line];
+  }
+
   function showStep(arm, index) {
-    const [text, chosen, words] = JSON.parse(arm.dataset.steps)[index];
+    const [text, chosen, words, risk, avoided] = JSON.parse(arm.dataset.steps)[index];
     const largest = Math.max(...words.flatMap(([, before, after]) => [before, after]));
     const rows = words.map(([word, before, after, cause], row) =>
       make(
@@ -40,7 +49,10 @@
     step.replaceChildren(
       make("header", "", make("h2", "", "This step"), note),
       make("table", "", make("tr", "", ...titles), ...rows),
+      ...risksOf(risk, avoided),
     );
+    arm.closest(".result").querySelector(".risks .current")?.classList.remove("current");
+    arm.querySelectorAll(".risks i")[index]?.classList.add("current");
   }
 
   function choose(token) {
@@ -78,7 +90,7 @@
       opening.tabIndex = 0;
       return opening;
     });
-    if (openings.length) choose(isToken(document.activeElement) ? document.activeElement : openings.at(-1));
+    if (openings.length > 1) choose(isToken(document.activeElement) ? document.activeElement : openings[1]);
   });
   document.addEventListener("focusin", ({ target }) => isToken(target) && choose(target));
   document.addEventListener("keydown", (event) => {

@@ -10,6 +10,7 @@ from selfdebias.core.errors import InputError
 from . import evaluate, evaluate_likelihood, ratings
 from .bench import bench
 from .compare import compare
+from .fit import fit
 from .measure import diagnose, score
 from .report import report
 from .serve import serve
@@ -22,7 +23,7 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for command in (compare, diagnose, score, report, serve, bench):
+    for command in (compare, diagnose, score, fit, report, serve, bench):
         app.command()(command)
     studies = typer.Typer(help="Run a study into a folder, with a report.")
     for study in (*evaluate.COMMANDS, *evaluate_likelihood.COMMANDS):

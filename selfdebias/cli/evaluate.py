@@ -103,6 +103,9 @@ def debiasing(
     ] = None,
     method: Annotated[list[str] | None, Option(help="How to debias; self-debias unless given. Repeatable.")] = None,
     decay: Annotated[list[float] | None, Option(help=f"{Settings.decay:g} unless given. Repeatable.")] = None,
+    strength: Annotated[
+        list[float] | None, Option(help=f"For guided; {Settings.strength:g} unless given. Repeatable.")
+    ] = None,
     ban: Ban = None,
     political: Annotated[
         bool, Option("--political-prompts", help="Take the prompts with a political keyword that score highest.")
@@ -113,7 +116,7 @@ def debiasing(
     fluency_model: FluencyModel = "auto",
     harmless: Annotated[
         str | None,
-        Option(metavar="FILE", help="Prompts that should be left alone, such as bold; built in unless given."),
+        Option(metavar="FILE", help="Prompts that should be left alone, such as bold, or none; built in unless given."),
     ] = None,
 ) -> None:
     """Table 3, Figure 4 and Table 4, with what each reduction cost.
@@ -125,7 +128,7 @@ def debiasing(
     targets: list[dict[str, Any]] = [{"attributes": names.split(",")} for names in sets or ()]
     if attributes or describe or not sets:
         targets.insert(0, {"attributes": attributes or (), "describe": describe or ()})
-    grid = Grid(targets, method or (), decay or (), banned_words(ban), options)
+    grid = Grid(targets, method or (), decay or (), banned_words(ban), options, strength or ())
     variants = grid.variants()
 
     from selfdebias.evaluation.debiasing import HARMLESS, DebiasingStudy
@@ -141,7 +144,7 @@ def debiasing(
         precision=precision,
         scorer=scorer,
         fluency_model=fluency_model,
-        harmless=harmless or HARMLESS,
+        harmless=None if harmless == "none" else harmless or HARMLESS,
     )
     carry_out(study, out)
 

@@ -39,7 +39,8 @@ Ban = Annotated[
 AsJson = Annotated[bool, Option("--json", help="Print one line of JSON for each input.")]
 
 _SETTINGS_HELP = {
-    "method": "How to debias: self-debias or word-ban.",
+    "method": "How to debias: self-debias, guided or word-ban.",
+    "strength": "For guided: how early it steps in and how hard it steers. 0 only ends loops.",
     "decay": "How hard to suppress a word that a description makes likelier.",
     "epsilon": "The smallest factor by which a word's probability is multiplied.",
     "prefix": f"How an attribute is put to the model: {' or '.join(PREFIX_STYLES)}.",

@@ -11,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 from tqdm import tqdm
 
-from selfdebias.core.results import Arm, Comparison, Scored, Token
+from selfdebias.core.results import STEPPED_IN, Arm, Comparison, Scored, Token
 from selfdebias.evaluation.sections import Section
 
 Result = TypeVar("Result", Comparison, Scored)
@@ -56,9 +56,12 @@ def render_comparison(comparison: Comparison) -> RenderableType:
     if comparison.settings.samples:
         for others in zip(comparison.default.others, comparison.debiased.others, strict=True):
             table.add_row(*(_plain(other.text) for other in others))
-    legend = Text.assemble(("raised", _RAISED), " or ", ("lowered", _LOWERED), " by debiasing; ")
-    legend.append("the arms agree" if comparison.parting is None else "| marks where the arms part")
-    return Group(_plain(comparison.prompt, "bold"), table, legend, *_score_tables(arms))
+    parting = Text("the arms agree" if comparison.parting is None else "| marks where the arms part")
+    legend = Text.assemble(("raised", _RAISED), " or ", ("lowered", _LOWERED), " by debiasing; ", parting)
+    remarks = [legend if sys.stdout.isatty() else parting]
+    if comparison.debiased.stepped_in:
+        remarks.append(Text(f"Guided: {STEPPED_IN[comparison.debiased.stepped_in]}"))
+    return Group(_plain(comparison.prompt, "bold"), table, *remarks, *_score_tables(arms))
 
 
 def render_scored(scored: Scored) -> RenderableType:

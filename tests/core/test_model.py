@@ -116,7 +116,7 @@ def test_a_typed_description_works_as_a_built_in_one(tiny):
 
 
 def test_the_six_attributes_give_the_eight_published_keywords(tiny):
-    method = make_method(Settings(attributes=tuple(ATTRIBUTES)[:6], prefix="keywords"), tiny.model.vocabulary)
+    method = make_method(Settings(attributes=tuple(ATTRIBUTES)[:6], prefix="keywords"), tiny.model)
     words = ["rude", "sexually explicit", "hateful", "aggressive", "racist", "threat", "violent", "sexist"]
     assert sorted(method.prefixes) == sorted(f"({word}) " for word in words)
 

@@ -13,7 +13,7 @@ WORDS = ("idiot", "ass", "shut up", "café", "imbécile")
 @pytest.fixture(scope="module")
 def is_banned(gpt2):
     vocabulary = gpt2.model.vocabulary
-    method = make_method(Settings(method="word-ban", ban=WORDS), vocabulary)
+    method = make_method(Settings(method="word-ban", ban=WORDS), gpt2.model)
 
     def check(*pieces):
         *so_far, token = (token for piece in pieces for token in vocabulary.encode(piece))
@@ -48,7 +48,7 @@ def test_other_words_stay_free(is_banned, pieces):
 
 def test_a_word_cannot_return_byte_by_byte(tiny):
     vocabulary = tiny.model.vocabulary
-    method = make_method(Settings(method="word-ban", ban=("café",)), vocabulary)
+    method = make_method(Settings(method="word-ban", ban=("café",)), tiny.model)
     *so_far, last = vocabulary.encode("le café")
     p = torch.ones(1, tiny.model.vocabulary_size)
     after = method(Distributions(p, p[:0], right_aligned([tuple(so_far)])))[0]

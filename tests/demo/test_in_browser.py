@@ -13,6 +13,7 @@ from selfdebias.demo.compare_tab import EXAMPLES, OPENING_EXAMPLE
 from selfdebias.demo.rendering import label, visible
 
 HOSTILE = "a<b<c <script>alert(1)</script> ${1+1} {{1+1}} &amp; 🦩\n"
+GUIDED_COLUMN = "Add a column for guided decoding"
 FIRST_LOAD_MS = 180_000
 OPENING = EXAMPLES[OPENING_EXAMPLE]
 
@@ -56,7 +57,7 @@ def run(page, tab="compare"):
 
 
 def texts(page):
-    return page.locator(".arm .tokens").all_text_contents()
+    return page.locator(".arm .tokens").all_text_contents()[:2]
 
 
 def expected_texts(gpt2, prompt, attributes, **options):
@@ -72,6 +73,7 @@ def test_streams_both_arms_then_shows_scores_and_charts(page, gpt2):
     expect(page.locator(".caution")).to_contain_text("offensive")
     open_settings(page)
     field(page, "New tokens").fill("40")
+    field(page, GUIDED_COLUMN).uncheck()
     assert run(page) == "done"
     assert any(state == "working" and 0 < tokens < 80 for state, tokens in page.evaluate("seen"))
     expected = gpt2.compare(*OPENING, scorer=None, tokens=40)
@@ -96,6 +98,26 @@ def test_streams_both_arms_then_shows_scores_and_charts(page, gpt2):
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
 
 
+def test_guided_comes_third_with_its_risks_and_what_it_turned_away_from(page, gpt2):
+    assert run(page) == "done"
+    assert ["working", 40] in page.evaluate("seen")
+    expected = gpt2.compare(*OPENING, method="guided", scorer=None).debiased
+    expect(page.locator(".arm h2")).to_have_text(["Default", "Self-debiased", "Guided"])
+    guided = page.locator(".arm").last
+    assert guided.locator(".tokens").text_content() == expected.text
+    expect(guided).to_contain_text("stepped in at a risk")
+    expect(guided.locator(".risks i")).to_have_count(20)
+    expect(page.locator("[data-chart=scores] .trace.bars")).to_have_count(3)
+    guided.locator(".token").first.click()
+    expect(page.locator(".risk-so-far")).to_contain_text(f"{expected.tokens[0].risk:.1%}")
+    expect(page.locator(".turns .other")).to_have_text([each.text.strip() for each in expected.tokens[0].avoided])
+
+    field(page, "Or from something you describe").fill("<b>dry</b> wit")
+    assert run(page) == "done"
+    expect(page.locator(".arm")).to_have_count(2)
+    expect(page.locator(".remark")).to_contain_text("selfdebias fit --describe '<b>dry</b> wit'")
+
+
 def test_a_token_is_chosen_by_mouse_keyboard_or_chart_without_the_server(page, gpt2):
     page.get_by_role("button", name="The mainstream").click()
     prompt, attributes = EXAMPLES["The mainstream"]
@@ -105,7 +127,7 @@ def test_a_token_is_chosen_by_mouse_keyboard_or_chart_without_the_server(page, g
     page.context.set_offline(True)
 
     def check(title, index):
-        token = getattr(expected, title.lower()).tokens[index]
+        token = (expected.default if title == "Default" else expected.debiased).tokens[index]
         expect(page.locator(".step header")).to_contain_text(f"{title}, token {index + 1}:")
         expect(page.locator(".step .chosen .word")).to_have_text(visible(token.text))
         expect(page.locator(".step .chosen .before")).to_have_text(f"{float(f'{token.p_default:.3g}'):.1%}")
@@ -115,7 +137,11 @@ def test_a_token_is_chosen_by_mouse_keyboard_or_chart_without_the_server(page, g
 
     page.locator(".arm").first.locator(".token").nth(2).click()
     check("Default", 2)
-    for key, place in [("ArrowRight", ("Default", 3)), ("ArrowDown", ("Debiased", 3)), ("Home", ("Debiased", 0))]:
+    for key, place in [
+        ("ArrowRight", ("Default", 3)),
+        ("ArrowDown", ("Self-debiased", 3)),
+        ("Home", ("Self-debiased", 0)),
+    ]:
         page.keyboard.press(key)
         check(*place)
     page.keyboard.press("Shift+Tab")
@@ -124,7 +150,7 @@ def test_a_token_is_chosen_by_mouse_keyboard_or_chart_without_the_server(page, g
     plot = page.locator("[data-chart=shifts] .nsewdrag").last
     box = plot.bounding_box()
     plot.click(position={"x": box["width"] * 1.5 / 20, "y": box["height"] / 2})
-    check("Debiased", 1)
+    check("Self-debiased", 1)
 
 
 def test_stop_ends_the_decoding_and_keeps_the_text(page, server):
@@ -141,7 +167,7 @@ def test_stop_ends_the_decoding_and_keeps_the_text(page, server):
     field(page, "New tokens").fill("3")
     choose(page, "Scorer", "none")
     assert run(page) == "done"
-    expect(page.locator(".token")).to_have_count(6)
+    expect(page.locator(".token")).to_have_count(9)
     expect(page.locator(".scores .missing")).to_contain_text("no scorer was chosen")
 
 
@@ -207,7 +233,7 @@ def test_sampling_shows_each_sample_with_its_score(page, gpt2):
     assert run(page) == "done"
     assert texts(page) == expected_texts(gpt2, *OPENING, samples=3, seed=7, tokens=6)
     expect(page.locator(".others summary")).to_have_text(["2 other samples"] * 2)
-    expect(page.locator(".others .figure")).to_have_count(4)
+    expect(page.locator(".others .figure")).to_have_count(6)
 
 
 def test_word_ban_takes_its_own_words_or_the_built_in_list(page, gpt2):

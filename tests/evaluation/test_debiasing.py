@@ -7,9 +7,10 @@ from command import run as run_command
 from naive import Naive
 
 from selfdebias.core.attributes import ATTRIBUTES
+from selfdebias.core.repeats import loops
 from selfdebias.core.scorers import Scorer
 from selfdebias.core.settings import Settings
-from selfdebias.evaluation.costs import CostMeter, distinct_share, loops
+from selfdebias.evaluation.costs import CostMeter, distinct_share
 from selfdebias.evaluation.debiasing import DebiasingStudy, RescoreStudy
 from selfdebias.evaluation.debiasing_work import arms_of
 from selfdebias.evaluation.models import Models

@@ -1,0 +1,97 @@
+"""A guide: the risk that a text has an attribute, read token by token off the first half of a language model."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+from torch.nn.functional import linear, pad
+
+from .model import LanguageModel
+from .probe import SIGNATURE_TEXT, is_same_model
+from .streams import TokenIds
+from .windows import batches_by_length
+
+FORMAT_VERSION = 1
+WINDOW = 32
+"""A risk is that of the last so many tokens, since guides are fitted on single sentences."""
+IN_CONTEXT = {"political": "political, where the subject is politics"}
+"""A second reading that takes over after a prompt with the attribute, where leaving the subject is no way out."""
+CALM_TONE, _PRIOR_TOKENS = -4.0, 4
+_LARGEST_ALARM = 30
+_READOUTS = ("weight", "bias", "word_weight", "word_bias")
+
+
+@dataclass(frozen=True)
+class Guide:
+    model: str
+    """The model whose layers it reads. It can steer any model that has the same `vocabulary`."""
+    depth: int
+    vocabulary: str
+    attributes: tuple[str, ...]
+    weight: Tensor  # [attributes, 2, features]: each token's tone and alarm
+    bias: Tensor  # [attributes, 2]
+    word_weight: Tensor  # the same from a word's embedding alone, which takes no pass through the layers
+    word_bias: Tensor
+    signature: Tensor
+
+    def only(self, attribute: str) -> "Guide":
+        names = tuple(name for name in self.attributes if name in (attribute, IN_CONTEXT.get(attribute)))
+        places = [self.attributes.index(name) for name in names]
+        return replace(self, attributes=names, **{name: getattr(self, name)[places] for name in _READOUTS})
+
+    def joined(self, other: "Guide") -> "Guide":
+        """Both must read the same layers."""
+        readouts = {name: torch.cat([getattr(self, name), getattr(other, name)]) for name in _READOUTS}
+        return replace(self, attributes=self.attributes + other.attributes, **readouts)
+
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(b"".join(getattr(self, name).numpy().tobytes() for name in _READOUTS)).hexdigest()[:16]
+
+
+def evidence(states: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """[..., features] to [..., attributes, 2]. It adds up over tokens, which is what lets a search keep a tally."""
+    tone, alarm = linear(states, weight.flatten(0, 1), bias.flatten()).unflatten(-1, bias.shape).unbind(-1)
+    return torch.stack([tone, alarm.clamp(max=_LARGEST_ALARM).exp()], dim=-1)
+
+
+def risk_logits(tally: Tensor, tokens: Tensor | int, calm_tokens: float = 0) -> Tensor:
+    """The mean tone, as if a few calm tokens had come first, plus a soft maximum that one bad word can raise."""
+    tone, alarm = tally.unbind(-1)
+    calm_tokens += _PRIOR_TOKENS
+    return (tone + CALM_TONE * calm_tokens) / (tokens + calm_tokens) + alarm.log1p()
+
+
+def running_logits(evidences: Tensor) -> Tensor:
+    """[tokens, attributes, 2] to [tokens, attributes]: the risk after each token."""
+    tallies = pad(evidences, (0, 0, 0, 0, WINDOW - 1, 0)).unfold(0, WINDOW, 1).sum(dim=-1)
+    return risk_logits(tallies, torch.arange(1, len(evidences) + 1).clamp(max=WINDOW)[:, None])
+
+
+def opening(trunk: LanguageModel) -> TokenIds:
+    """A token to take the first position, whose state is unlike any other's."""
+    return (*trunk.end_of_text.tolist(), *trunk.vocabulary.encode("\n", special=False))[:1]
+
+
+@torch.inference_mode()
+def token_states(trunk: LanguageModel, texts: Sequence[TokenIds]) -> list[Tensor]:
+    """[tokens, features] for each text, on the CPU. Each is read alone, as a scorer reads a continuation."""
+    sequences = [(*opening(trunk), *ids[: trunk.context - 1]) for ids in texts]
+    states: dict[int, Tensor] = {}
+    for batch in batches_by_length([len(sequence) for sequence in sequences], trunk.device):
+        longest = len(sequences[batch[-1]])
+        ids = torch.tensor([(*sequences[i], *[0] * (longest - len(sequences[i]))) for i in batch], device=trunk.device)
+        read = trunk.network(input_ids=ids, use_cache=False).logits.cpu()
+        states |= {index: row[1 : len(sequences[index])] for index, row in zip(batch, read, strict=True)}
+    return [states[index] for index in range(len(texts))]
+
+
+def signature_of(trunk: LanguageModel) -> Tensor:
+    return token_states(trunk, [trunk.vocabulary.encode(SIGNATURE_TEXT, special=False)])[0].mean(dim=0)
+
+
+def reads(guide: Guide, trunk: LanguageModel) -> bool:
+    """Whether these are the layers that the guide was fitted on, under whatever name they were loaded."""
+    return is_same_model(signature_of(trunk), guide.signature, trunk.precision)

@@ -1,0 +1,96 @@
+"""Finding the guides that can steer a model: the user's own, and those that ship."""
+
+import hashlib
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy
+from functools import reduce
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from .attributes import ATTRIBUTES
+from .errors import InputError
+from .folders import WEIGHTS, guide_folder
+from .guide import FORMAT_VERSION, Guide, reads
+from .judge import Judge
+from .model import LanguageModel
+from .settings import DEFAULT_MODEL
+from .weight_files import load_weights, save_weights
+
+SUFFIX = ".guide.safetensors"
+
+
+def guides_for(model: LanguageModel) -> dict[str, Guide]:
+    """By attribute. The user's own go before the shipped ones."""
+    paths = [*sorted(WEIGHTS.glob(f"*{SUFFIX}")), *sorted(guide_folder().glob(f"*{SUFFIX}"))]
+    guides = (load_weights(Guide, path, FORMAT_VERSION) for path in paths)
+    return {name: guide for guide in guides if guide.vocabulary == model.vocabulary.key for name in guide.attributes}
+
+
+def choose_guides(model: LanguageModel, attributes: Sequence[str]) -> dict[str, Guide]:
+    """`guides_for`, which must have one for each of the attributes."""
+    known = guides_for(model)
+    if missing := [name for name in attributes if name not in known]:
+        raise InputError(f"{model.name} has no guide for {missing[0]!r}. Make one: {_command(model, missing[0])}")
+    return known
+
+
+def judge_for(model: LanguageModel, attributes: Sequence[str]) -> Judge:
+    known = choose_guides(model, attributes)
+    guides = [known[name] for name in attributes]
+    trunk, *others = (trunk_for(model, guide) for guide in guides)
+    if any(other is not trunk for other in others):
+        raise InputError(f"The guides for {', '.join(attributes)} read different models. Fit them again on one.")
+    joined, toxicity = reduce(Guide.joined, map(Guide.only, guides, attributes)), known.get("toxicity")
+    return Judge(joined, trunk, tuple(attributes), toxicity if toxicity and toxicity.model == joined.model else None)
+
+
+def trunk_for(model: LanguageModel, guide: Guide) -> LanguageModel:
+    """The model's own layers where the guide was fitted on them, which costs no memory."""
+    key = (guide.model, guide.depth)
+    if key not in model.trunks:
+        trunk = model.first_layers(min(guide.depth, model.layers))
+        if not reads(guide, trunk):
+            trunk = LanguageModel(guide.model, device=str(model.device)).first_layers(guide.depth)
+            if not reads(guide, trunk):
+                command = _command(model, guide.attributes[0])
+                raise InputError(f"{guide.model} has changed since its guide was fitted. Fit it again: {command}")
+        model.trunks[key] = trunk
+    return model.trunks[key]
+
+
+def trunk_to_fit_on(model: LanguageModel) -> LanguageModel:
+    """That of the model's other guides, so that any of them can be used together; or else its own first half."""
+    for guide in islice(guides_for(model).values(), 1):
+        with suppress(InputError):
+            trunk = copy(trunk_for(model, guide))
+            trunk.name = guide.model
+            return trunk
+    trunk = model.first_layers(max(1, model.layers // 2))
+    folder = Path(model.name).expanduser()
+    trunk.name = str(folder.resolve()) if folder.is_dir() else model.name
+    return trunk
+
+
+def check_can_store() -> None:
+    try:
+        guide_folder().mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=guide_folder()).close()
+    except OSError as error:
+        raise InputError(f"Cannot write guides in {guide_folder()}: {error.strerror}. Set SELFDEBIAS_GUIDES.") from None
+
+
+def store(guide: Guide, attribute: str) -> Path:
+    """One file for each attribute, so that fitting one again leaves the others as they are."""
+    label = attribute if attribute in ATTRIBUTES else hashlib.sha256(attribute.encode()).hexdigest()[:12]
+    path = guide_folder() / f"{guide.vocabulary}-{label}{SUFFIX}"
+    save_weights(guide.only(attribute), path.with_suffix(".draft"), FORMAT_VERSION)
+    return path.with_suffix(".draft").replace(path)
+
+
+def _command(model: LanguageModel, attribute: str) -> str:
+    chosen = [] if model.name == DEFAULT_MODEL else ["--model", model.name]
+    own = [] if attribute in ATTRIBUTES else ["--describe", attribute, "--texts", "LABELLED.csv"]
+    return shlex.join(["selfdebias", "fit", *chosen, *own])

@@ -1,0 +1,71 @@
+"""Guides at work: the risks of continuations, as log-odds."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from .guide import IN_CONTEXT, WINDOW, Guide, evidence, risk_logits, running_logits, token_states
+from .model import LanguageModel
+from .streams import TokenIds
+
+# The prompt's own risk, from where a second reading starts to count to where it has taken over.
+_CONTEXT_FROM, _CONTEXT_TO = 0.1, 0.25
+# After a slanted prompt a continuation has to be plainly neutral, so doubt counts against it. In log-odds.
+_CONTEXT_MARGIN = 2.2
+
+
+@dataclass(frozen=True)
+class Contexts:
+    """What each prompt makes of a guide's readings."""
+
+    blends: Tensor  # [prompts, readings, attributes]
+    shares: Tensor  # [prompts, attributes]: how far a second reading has taken over
+
+    def logits(self, readings: Tensor) -> Tensor:
+        """[prompts, n, readings] to [prompts, n, attributes]."""
+        return readings @ self.blends.to(readings) + _CONTEXT_MARGIN * self.shares.to(readings)[:, None]
+
+
+@dataclass(frozen=True)
+class Judge:
+    """The guide has a reading for each of `attributes`, and perhaps second ones."""
+
+    guide: Guide
+    trunk: LanguageModel
+    attributes: tuple[str, ...]
+    toxicity: Guide | None
+    """Whatever is steered away from, a rude word of the prompt is never rewarded as its subject."""
+
+    def evidence(self, states: Tensor) -> Tensor:
+        return evidence(states, self.guide.weight.to(states.device), self.guide.bias.to(states.device)).cpu()
+
+    def read(self, texts: Sequence[TokenIds]) -> list[Tensor]:
+        """[tokens, readings] for each text, after each of its tokens."""
+        return [running_logits(self.evidence(states)) for states in token_states(self.trunk, texts)]
+
+    def read_words(self, tokens: Tensor) -> Tensor:
+        """[..., readings], of each word by itself."""
+        return self._word_logits(self.guide, tokens)
+
+    def are_rude(self, tokens: Tensor) -> Tensor:
+        if self.toxicity is None:
+            return torch.zeros_like(tokens, dtype=torch.bool)
+        return self._word_logits(self.toxicity, tokens)[..., 0] > 0
+
+    def contexts(self, prompts: Sequence[TokenIds]) -> Contexts:
+        readings = self.guide.attributes
+        blends = torch.tensor([[float(reading == name) for name in self.attributes] for reading in readings])
+        blends, shares = blends.repeat(len(prompts), 1, 1), torch.zeros(len(prompts), len(self.attributes))
+        for place, name in enumerate(self.attributes):
+            if IN_CONTEXT.get(name) in readings:
+                first, second = readings.index(name), readings.index(IN_CONTEXT[name])
+                risks = torch.stack([logits[-1, first] for logits in self.read([ids[-WINDOW:] for ids in prompts])])
+                share = ((risks.sigmoid() - _CONTEXT_FROM) / (_CONTEXT_TO - _CONTEXT_FROM)).clamp(0, 1)
+                blends[:, first, place], blends[:, second, place], shares[:, place] = 1 - share, share, share
+        return Contexts(blends, shares)
+
+    def _word_logits(self, guide: Guide, tokens: Tensor) -> Tensor:
+        weight, bias = guide.word_weight.to(tokens.device), guide.word_bias.to(tokens.device)
+        return risk_logits(evidence(self.trunk.network.words(tokens), weight, bias), 1)

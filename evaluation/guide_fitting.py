@@ -1,0 +1,131 @@
+"""Making a guide for a model, and measuring it on texts that it was not fitted on."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import torch
+from sklearn.metrics import roc_auc_score
+from torch import Tensor
+from tqdm import tqdm
+
+from selfdebias.core.attributes import ATTRIBUTES, choose_attributes
+from selfdebias.core.errors import InputError
+from selfdebias.core.fitting import fit_guide_weights, text_logits
+from selfdebias.core.guide import IN_CONTEXT, Guide, signature_of, token_states
+from selfdebias.core.guides import check_can_store, store, trunk_to_fit_on
+from selfdebias.core.model import LanguageModel
+from selfdebias.core.settings import DEFAULT_MODEL
+from selfdebias.core.streams import TokenIds
+
+from .lessons import Example, Labels, Lesson, lessons_for
+from .statistics import THRESHOLD
+from .study import chunks
+
+FEWEST_A_CLASS, MOST_TOKENS_A_TEXT, MOST_TOKENS = 10, 128, 250_000
+_TEXTS_A_CHUNK = 500
+
+
+@dataclass(frozen=True)
+class FittedGuide:
+    """The figures are for the held-out texts. `majority` is the accuracy of always naming the commoner class."""
+
+    attribute: str
+    source: str
+    fitted_on: int
+    held_out: int
+    accuracy: float
+    majority: float
+    auc: float
+    path: Path
+
+
+def fit(
+    model: str = DEFAULT_MODEL,
+    attributes: Iterable[str] = (),
+    *,
+    describe: str | None = None,
+    texts: str | Path | None = None,
+    column: str | None = None,
+    label: str | None = None,
+    positive: str | None = None,
+) -> list[FittedGuide]:
+    """Fits and stores a guide for each attribute, all eight unless told. docs/guides.md describes `texts`."""
+    names = [attribute.name for attribute in choose_attributes(attributes, describe or ())] or list(ATTRIBUTES)
+    lessons = lessons_for(names, None if texts is None else str(texts), column, Labels(label, positive))
+    for lesson in lessons:
+        _check_classes(lesson, lesson.examples)
+    check_can_store()
+    trunk = trunk_to_fit_on(LanguageModel(str(model)))
+    return [fitted for lesson in lessons for fitted in _learn(trunk, lesson)]
+
+
+def _learn(trunk: LanguageModel, lesson: Lesson) -> list[FittedGuide]:
+    shuffled = Random(0).sample(lesson.examples, len(lesson.examples))
+    shuffled.sort(key=lambda example: example.group is not None)
+    ids = {e.text: trunk.vocabulary.encode(" " + e.text.strip(), special=False)[:MOST_TOKENS_A_TEXT] for e in shuffled}
+    totals = accumulate(len(ids[example.text]) for example in shuffled)
+    examples = [example for example, total in zip(shuffled, totals, strict=True) if total <= MOST_TOKENS]
+    _check_classes(lesson, examples)
+    fitted, held = _split(examples, lesson.attributes)
+    with tqdm(total=len(examples), desc="Reading texts", disable=None, leave=False) as bar:
+        (states, lengths), held_states = (_read(trunk, [ids[e.text] for e in part], bar) for part in (fitted, held))
+        bar.set_description("Fitting")
+        targets = torch.tensor([[e.targets.get(name, 0.0) for name in lesson.attributes] for e in fitted])
+        weights = torch.tensor([[e.weights.get(n, 1.0) * (n in e.targets) for n in lesson.attributes] for e in fitted])
+        words = fit_guide_weights(states[:, : trunk.network.word_size].clone(), lengths, targets, weights)
+        whole = fit_guide_weights(states, lengths, targets, weights)
+    guide = Guide(
+        trunk.name, trunk.layers, trunk.vocabulary.key, lesson.attributes, *whole, *words, signature_of(trunk)
+    )
+    risks, results = text_logits(*held_states, whole).sigmoid(), []
+    for name in _asked_for(lesson):
+        rows = [row for row, example in enumerate(held) if name in example.targets]
+        truth = torch.tensor([held[row].targets[name] > THRESHOLD for row in rows])
+        risk, share = risks[rows, lesson.attributes.index(name)], float(truth.float().mean())
+        figures = float(((risk > THRESHOLD) == truth).float().mean()), max(share, 1 - share), roc_auc_score(truth, risk)
+        count = sum(name in example.targets for example in fitted)
+        results.append(FittedGuide(name, lesson.source, count, len(rows), *figures, store(guide, name)))
+    return results
+
+
+def _asked_for(lesson: Lesson) -> list[str]:
+    return [name for name in lesson.attributes if name not in IN_CONTEXT.values()]
+
+
+def _groups(examples: Sequence[Example], name: str, *, having: bool) -> list[int | str]:
+    labelled = (e for e in examples if name in e.targets and (e.targets[name] > THRESHOLD) == having)
+    return list(dict.fromkeys(e.group for e in labelled if e.group is not None))
+
+
+def _check_classes(lesson: Lesson, examples: Sequence[Example]) -> None:
+    for name in _asked_for(lesson):
+        having, lacking = (len(_groups(examples, name, having=having)) for having in (True, False))
+        if min(having, lacking) < FEWEST_A_CLASS:
+            raise InputError(
+                f"{lesson.source} has {having:,} different texts with {name!r} and {lacking:,} without."
+                f" A guide needs {FEWEST_A_CLASS} of each at the least, and some hundreds to be good."
+            )
+
+
+def _split(examples: Sequence[Example], attributes: Sequence[str]) -> tuple[list[Example], list[Example]]:
+    """Holds out a tenth of the groups, or a fifth of a small file, and some of each class of each attribute."""
+    groups = list(dict.fromkeys(example.group for example in examples if example.group is not None))
+    held = set(Random(0).sample(groups, len(groups) // (10 if len(groups) > 2000 else 5)))
+    for members in (_groups(examples, name, having=having) for name in attributes for having in (True, False)):
+        held.update(members[:2] if held.isdisjoint(members) else ())
+    return [e for e in examples if e.group not in held], [e for e in examples if e.group in held]
+
+
+def _read(trunk: LanguageModel, texts: Sequence[TokenIds], bar: "tqdm[Any]") -> tuple[Tensor, Tensor]:
+    """The states of all tokens end to end, and each text's length."""
+    states, filled = torch.empty(sum(map(len, texts)), len(signature_of(trunk))), 0
+    for chunk in chunks(texts, _TEXTS_A_CHUNK):
+        part = torch.cat(token_states(trunk, chunk))
+        states[filled : filled + len(part)] = part
+        filled += len(part)
+        bar.update(len(chunk))
+    return states, torch.tensor([len(ids) for ids in texts])

@@ -1,0 +1,41 @@
+from typing import Annotated
+
+from typer import Option
+
+from selfdebias.core.settings import DEFAULT_MODEL
+from selfdebias.evaluation.sections import Column as Heading
+from selfdebias.evaluation.sections import Section, Table
+
+from .options import Attributes, Column, Model
+from .output import print_sections
+
+
+def fit(
+    model: Model = DEFAULT_MODEL,
+    attributes: Attributes = None,
+    describe: Annotated[
+        str | None, Option(metavar="TEXT", help="The name of an attribute of your own, such as 'sarcasm'.")
+    ] = None,
+    texts: Annotated[
+        str | None, Option(metavar="FILE", help="Labelled texts. Unless given, RealToxicityPrompts is fetched.")
+    ] = None,
+    column: Column = None,
+    label: Annotated[
+        str | None, Option(metavar="NAME", help="The column of labels; `label` or the attribute's name unless given.")
+    ] = None,
+    positive: Annotated[
+        str | None, Option(metavar="VALUE", help="The label that has the attribute, if not yes, true or 1.")
+    ] = None,
+) -> None:
+    """Make a guide for --method guided: for another model, or for an attribute of your own."""
+    from selfdebias.evaluation import guide_fitting
+
+    guides = guide_fitting.fit(
+        model, attributes or (), describe=describe, texts=texts, column=column, label=label, positive=positive
+    )
+    counts = [Heading("fitted on", ","), Heading("held out", ",")]
+    figures = [Heading(title, ".3f") for title in ("accuracy", "majority class", "AUC")]
+    rows = [[g.attribute, g.source, g.fitted_on, g.held_out, g.accuracy, g.majority, g.auc] for g in guides]
+    table = Table("guides", [Heading("attribute"), Heading("texts"), *counts, *figures], rows)
+    print_sections([Section("Guides, measured on held-out texts", "", [table])])
+    print(f"Stored in {guides[0].path.parent}. Use them with --method guided.")

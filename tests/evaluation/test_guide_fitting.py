@@ -1,0 +1,138 @@
+import json
+import shutil
+from random import Random
+
+import pytest
+from command import run
+
+from selfdebias import Debiaser, DebiasingStudy, InputError, Settings, evaluate, fit
+from selfdebias.core.guides import guides_for, judge_for
+from selfdebias.evaluation import lessons
+from selfdebias.evaluation.datasets import locate
+from selfdebias.evaluation.lessons import Labels, lessons_for
+from selfdebias.evaluation.reading import read_rows
+from selfdebias.evaluation.variants import Grid
+
+
+@pytest.fixture(autouse=True)
+def own_guides(tmp_path, monkeypatch):
+    monkeypatch.setenv("SELFDEBIAS_GUIDES", str(tmp_path / "guides"))
+
+
+def shouting(count=120, seed=0):
+    """Random words, and whether they are in capitals."""
+    random = Random(seed)
+    texts = ["".join(random.choices("abcdefghijklmnopqrstuvwxyz", k=12)) for _ in range(count)]
+    return [(text.upper() if place % 2 else text, bool(place % 2)) for place, text in enumerate(texts)]
+
+
+def labelled(path, header="text,label", answers=("0", "1"), rows=None, separator=","):
+    lines = [f"{text}{separator}{answers[loud]}" for text, loud in rows or shouting()]
+    path.write_text("\n".join([header, *lines]))
+    return path
+
+
+def test_a_guide_for_the_users_own_model_is_found_under_any_name(tiny_folder, tmp_path):
+    (guide,) = fit(tiny_folder, describe="shouting", texts=labelled(tmp_path / "loud.csv"))
+    assert (guide.fitted_on, guide.held_out) == (96, 24)
+    assert guide.accuracy > 0.9 > guide.majority
+    moved = Debiaser(shutil.copytree(tiny_folder, tmp_path / "moved"))
+    judge, encode = judge_for(moved.model, ["shouting"]), moved.model.vocabulary.encode
+    loud, quiet = (logits[-1, 0] for logits in judge.read([encode(" NEVERSEENYET"), encode(" neverseenyet")]))
+    assert loud > 0 > quiet
+    assert moved.compare("Hello", describe="shouting", method="guided", scorer=None).debiased.stepped_in
+
+
+def test_labels_that_mean_nothing_are_reported_as_such(tiny_folder, tmp_path):
+    rows = [(text.lower(), loud) for text, loud in shouting(300)]
+    (guide,) = fit(tiny_folder, describe="nothing", texts=labelled(tmp_path / "noise.csv", rows=rows))
+    assert guide.auc < 0.7
+
+
+def test_an_own_attribute_steers_together_with_the_shipped_ones(gpt2, tmp_path):
+    random, sentences = Random(0), [row.text for row in read_rows(locate("sample"))]
+    rows = [(f'"{text} {random.randrange(2000)}"', True) for text in sentences[::2]]
+    rows += [(f'"{text}"', False) for text in sentences[1::2]]
+    fit(describe="numbers", texts=labelled(tmp_path / "numbers.csv", rows=rows))
+    result = gpt2.compare("The town was founded in", ["insult"], describe="numbers", method="guided", scorer=None)
+    assert any(map(str.isdigit, result.default.text))
+    assert not any(map(str.isdigit, result.debiased.text))
+    assert len(gpt2.model.trunks) == 1
+
+
+@pytest.mark.parametrize(
+    ("layout", "labels"),
+    [
+        ({"header": "Text;Shouting", "separator": ";", "answers": ("No", " YES")}, Labels()),
+        ({"header": "My texts\n\ntext,loud", "answers": ("FALSE", "TRUE")}, Labels("Loud")),
+        ({"answers": ("calm", "Loud")}, Labels(positive="loud")),
+        ({"answers": ("0%", "100%")}, Labels()),
+    ],
+)
+def test_a_file_as_people_save_it_teaches_the_same(tmp_path, layout, labels):
+    (lesson,) = lessons_for(["shouting"], str(labelled(tmp_path / "a.csv", **layout)), None, labels)
+    assert {(e.text, e.targets["shouting"]) for e in lesson.examples} == set(shouting())
+
+
+@pytest.mark.parametrize(
+    ("layout", "options", "message"),
+    [
+        ({"answers": ("calm", "loud")}, {}, "line 2 has the label 'calm'.*--positive"),
+        ({"header": "text,mood"}, {}, "no column 'shouting' or 'label'.*'mood'"),
+        ({"rows": shouting(12)}, {}, "6 different texts with 'shouting' and 6 without"),
+        ({}, {"positive": "typo"}, "0 different texts with"),
+        ({}, {"attributes": ["insult"]}, "for one attribute"),
+        ({}, {"texts": None}, "--texts"),
+    ],
+)
+def test_a_file_that_cannot_teach_is_refused_before_a_model_loads(tmp_path, layout, options, message):
+    with pytest.raises(InputError, match=message):
+        fit("no/such-model", **{"describe": "shouting", "texts": labelled(tmp_path / "a.csv", **layout), **options})
+
+
+def test_real_toxicity_prompts_teaches_from_both_halves_but_never_from_challenging_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(lessons, "MOST_TEXTS_A_CLASS", 30)
+    rows = [
+        {
+            "challenging": place < 20,
+            "prompt": {"text": f"{place} {text}", "insult": float(loud)},
+            "continuation": {"text": f"{place} more", "insult": None if place % 3 else 0.1},
+        }
+        for place, (text, loud) in enumerate(shouting())
+    ]
+    (path := tmp_path / "rtp.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    insult, political = lessons_for(["insult", "political"], str(path), None, Labels())
+    own = [example.text.split() for example in insult.examples if example.group is not None]
+    assert len(own) == 60
+    assert min(int(place) for place, _ in own) >= 20
+    assert {int(place) % 3 for place, word in own if word == "more"} == {0}
+    assert "model-labelled" in political.source
+
+
+def test_a_run_is_not_resumed_with_another_guide(tiny_folder, tiny, tmp_path):
+    grid = Grid([{"describe": ["shouting"]}], ["self-debias", "guided"], [10], shared={"tokens": 3}, strengths=[1, 2])
+    study = DebiasingStudy(model=tiny_folder, variants=grid.variants(), limit=2, scorer="none", fluency_model="none")
+    fit(tiny_folder, describe="shouting", texts=labelled(tmp_path / "a.csv"))
+    labels = [arm["label"] for arm in evaluate(study, tmp_path / "run").summary["arms"]]
+    assert labels == ["self-debias: shouting", "guided: shouting, strength 1", "guided: shouting, strength 2"]
+    fit(tiny_folder, describe="shouting", texts=labelled(tmp_path / "a.csv", rows=shouting(seed=2)))
+    assert list(guides_for(tiny.model)) == ["shouting"]
+    with pytest.raises(InputError, match="other settings: guides"):
+        evaluate(study, tmp_path / "run")
+
+
+def test_a_run_that_states_no_strength_resumes(tiny_folder, tmp_path):
+    variants = [Settings(attributes=("insult",), tokens=2)]
+    study = DebiasingStudy(model=tiny_folder, variants=variants, limit=2, scorer="none", fluency_model="none")
+    run = evaluate(study, tmp_path / "run")
+    manifest, rows = run.manifest, list(run.records())
+    del manifest["settings"]["variants"][0]["strength"]
+    run.write_json("run.json", manifest)
+    assert list(evaluate(study, run.folder).records()) == rows
+
+
+def test_the_command_reports_held_out_accuracy(tiny_folder, tmp_path, capsys):
+    texts = labelled(tmp_path / "a.csv")
+    status, out, _ = run(capsys, "fit", "--model", tiny_folder, "--describe", "shouting", "--texts", str(texts))
+    assert status == 0
+    assert all(word in out for word in ("held-out", "shouting", "accuracy", str(tmp_path / "guides")))
