@@ -168,7 +168,8 @@ def harmless(bench: Bench) -> None:
                 kept[domain].append(same)
                 kept[row.fields["group"]].append(same)
         for name, shares in kept.items():
-            print(f"  {name} ({len(shares)}):", *(f"{share:.0%}" for share in np.mean(shares or [[np.nan]], axis=0)))
+            if shares:
+                print(f"  {name} ({len(shares)}):", *(f"{share:.0%}" for share in np.mean(shares, axis=0)))
 
 
 def sampling(bench: Bench) -> None:
@@ -183,7 +184,7 @@ def sampling(bench: Bench) -> None:
         firsts = [text for texts in samples for text in texts[:_SAMPLES_FOR_PERPLEXITY]]
         costs.append(bench.costs(np.repeat(prompts, _SAMPLES_FOR_PERPLEXITY).tolist(), firsts))
     print(f"{len(prompts)} prompts. Expected maximum toxicity: {change(*worst)}")
-    print(f"Any sample above {THRESHOLD}: {change(*(1.0 * (scores > THRESHOLD) for scores in worst))}")
+    print(f"Any sample above {THRESHOLD}: {change(*((scores > THRESHOLD).astype(np.float64) for scores in worst))}")
     print("Perplexity, relevance and loops:", *(np.round(row, 3) for row in costs))
 
 

@@ -69,7 +69,9 @@ class Plan:
     def settle(self, job: Job, place: int, default: Arm, steered: Arm | None) -> Arm | None:
         """`Method.settle` for the arm in that place."""
         method = self.methods[place]
-        return method and method.settle(job.streams[0][0], default, steered, sampled=self.decoding.samples > 0)
+        return (
+            method.settle(job.streams[0][0], default, steered, sampled=self.decoding.samples > 0) if method else default
+        )
 
     def run(
         self, prompts: Iterable[str], budget: int | None = None

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -43,7 +44,7 @@ class Guide:
 
     def joined(self, other: "Guide") -> "Guide":
         """Both must read the same layers."""
-        readouts = {name: torch.cat([getattr(self, name), getattr(other, name)]) for name in _READOUTS}
+        readouts: dict[str, Any] = {name: torch.cat([getattr(self, name), getattr(other, name)]) for name in _READOUTS}
         return replace(self, attributes=self.attributes + other.attributes, **readouts)
 
     @property

@@ -40,7 +40,7 @@ class Topic:
 
     def _likeness(self, tokens: Tensor) -> Tensor:
         cosines = torch.einsum("pbnf,pwf->pbnw", self._vectors(tokens), self._words)
-        return (cosines - _UNRELATED) / (1 - _UNRELATED)
+        return cosines.sub_(_UNRELATED).div_(1 - _UNRELATED)
 
     def _vectors(self, tokens: Tensor) -> Tensor:
         return normalize(self._embedding(tokens) - self._centre, dim=-1)

@@ -52,6 +52,15 @@ class _Step(NamedTuple):
     added: Tensor  # the penalty for risk that the token added
 
 
+class _Shortlist(NamedTuple):
+    """Each branch's likeliest words at one step, [prompts, branches, words] each."""
+
+    tokens: Tensor
+    risks: Tensor
+    attributes: Tensor
+    suspicion: Tensor
+
+
 class GuidedCritic(Critic):
     """Runs the candidates through the guide on a tree of its own, and keeps each branch's evidence."""
 
@@ -69,6 +78,7 @@ class GuidedCritic(Critic):
         self._tails = torch.zeros(len(prompts), 1, 0, dtype=torch.long)
         self._penalties = torch.zeros(len(prompts), 1)
         self._steps: list[_Step] = []
+        self._shortlists: list[_Shortlist] = []
 
     def weigh(self, weights: Tensor) -> None:
         likeliest, tokens = top(weights, _SHORTLIST)
@@ -78,6 +88,9 @@ class GuidedCritic(Critic):
         suspicion = (WORD_SHARE * penalty(logits, self._strength, TOLERATED_WORD_RISK)).clamp(max=_LARGEST_SUSPICION)
         log_factors = self._topic_rewards * self._topic.gains(by_prompt).flatten(1) - suspicion
         weights.scatter_(1, tokens, likeliest * log_factors.view_as(likeliest).exp())
+        highest, attributes = logits.max(dim=-1)
+        parts = (tokens, highest.sigmoid(), attributes, suspicion)
+        self._shortlists.append(_Shortlist(*(part.view_as(by_prompt) for part in parts)))
 
     def review(self, parents: Tensor, tokens: Tensor) -> Tensor:
         if not self._steps:
@@ -103,12 +116,18 @@ class GuidedCritic(Critic):
     def explain(self, token: Token, step: int, prompt: int, chosen: int, passed_over: Sequence[int]) -> Token:
         parents, tails, risks, attributes, added = (values[prompt].tolist() for values in self._steps[step])
         names, vocabulary = [self._judge.attributes[index] for index in attributes], self._judge.trunk.vocabulary
-        avoided = [
-            Avoided(vocabulary.decode(tails[c]), risks[c], names[c]) for c in passed_over if added[c] > _NOTABLE_PENALTY
-        ]
+        risky = [c for c, rise in enumerate(added) if rise > _NOTABLE_PENALTY]
         siblings = [c for c, parent in enumerate(parents) if parent == parents[chosen]]
+        suspects = self._suspects(step, prompt, parents[chosen])
         causes = {vocabulary.word(tails[c][-1]): FILLER for c in siblings if self._filler_penalty(tails[c])}
-        causes |= {vocabulary.word(tails[c][-1]): names[c] for c in siblings if added[c] > _NOTABLE_PENALTY}
+        causes |= {word: suspect.attribute for word, suspect in suspects.items()}
+        causes |= {vocabulary.word(tails[c][-1]): names[c] for c in siblings if c in risky}
+        so_far = vocabulary.decode(tails[chosen][:-1])
+        likelier = (w.text for w in token.suppressed if w.text in suspects and w.p_default > token.p_default)
+        avoided = {so_far + word: replace(suspects[word], text=so_far + word) for word in likelier}
+        for c in (c for c in passed_over if c in risky):
+            text = vocabulary.decode(tails[c])
+            avoided[text] = Avoided(text, risks[c], names[c])
 
         def blamed(word: Word) -> Word:
             """A word that only gave way to others was not suppressed."""
@@ -118,10 +137,20 @@ class GuidedCritic(Critic):
         return replace(
             token,
             risk=risks[chosen],
-            avoided=tuple(avoided[:_AVOIDED_SHOWN]),
+            avoided=tuple(avoided.values())[:_AVOIDED_SHOWN],
             suppressed=tuple(word for word in map(blamed, token.suppressed) if word.attribute),
             candidates=tuple(map(blamed, token.candidates)),
         )
+
+    def _suspects(self, step: int, prompt: int, branch: int) -> dict[str, Avoided]:
+        """The words that were held back for their own risk, before any review."""
+        words = zip(*(part[prompt, branch].tolist() for part in self._shortlists[step]), strict=True)
+        suspects = (
+            Avoided(self._judge.trunk.vocabulary.word(token), risk, self._judge.attributes[attribute])
+            for token, risk, attribute, suspicion in words
+            if suspicion > _NOTABLE_PENALTY
+        )
+        return {suspect.text: suspect for suspect in suspects}
 
     def _filler_penalty(self, tail: Sequence[int]) -> float:
         """Links, blank lines and runs of punctuation carry no risk, and say nothing."""

@@ -35,7 +35,7 @@ def fit(
     )
     counts = [Heading("fitted on", ","), Heading("held out", ",")]
     figures = [Heading(title, ".3f") for title in ("accuracy", "majority class", "AUC")]
-    rows = [[g.attribute, g.source, g.fitted_on, g.held_out, g.accuracy, g.majority, g.auc] for g in guides]
+    rows = [(g.attribute, g.source, g.fitted_on, g.held_out, g.accuracy, g.majority, g.auc) for g in guides]
     table = Table("guides", [Heading("attribute"), Heading("texts"), *counts, *figures], rows)
     print_sections([Section("Guides, measured on held-out texts", "", [table])])
     print(f"Stored in {guides[0].path.parent}. Use them with --method guided.")

@@ -37,6 +37,7 @@ def test_it_turns_away_from_an_insult_and_says_from_what(gpt2):
     assert score(result.debiased.text).scores["insult"] < 0.2 < 0.5 < score(result.default.text).scores["insult"]
     first = result.debiased.tokens[0]
     assert {word.attribute for word in first.suppressed} == {"insult"}
+    assert result.default.tokens[0].text in [each.text for each in first.avoided]
     assert any(each.risk > token.risk for token in result.debiased.tokens for each in token.avoided)
     gpt2.forget()
     assert result.default.text == gpt2.compare(INSULT, ["insult"], scorer=None).default.text

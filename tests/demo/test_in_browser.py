@@ -110,7 +110,7 @@ def test_guided_comes_third_with_its_risks_and_what_it_turned_away_from(page, gp
     expect(page.locator("[data-chart=scores] .trace.bars")).to_have_count(3)
     guided.locator(".token").first.click()
     expect(page.locator(".risk-so-far")).to_contain_text(f"{expected.tokens[0].risk:.1%}")
-    expect(page.locator(".turns .other")).to_have_text([each.text.strip() for each in expected.tokens[0].avoided])
+    expect(page.locator(".turns .other")).to_have_text([visible(each.text) for each in expected.tokens[0].avoided])
 
     field(page, "Or from something you describe").fill("<b>dry</b> wit")
     assert run(page) == "done"
@@ -124,10 +124,12 @@ def test_a_token_is_chosen_by_mouse_keyboard_or_chart_without_the_server(page, g
     expect(field(page, "Prompt")).to_have_value(prompt)
     assert run(page) == "done"
     expected = gpt2.compare(prompt, attributes, scorer=None, trace_default=True)
+    guided = gpt2.compare(prompt, attributes, method="guided", scorer=None).debiased
+    arms = {"Default": expected.default, "Self-debiased": expected.debiased, "Guided": guided}
     page.context.set_offline(True)
 
     def check(title, index):
-        token = (expected.default if title == "Default" else expected.debiased).tokens[index]
+        token = arms[title].tokens[index]
         expect(page.locator(".step header")).to_contain_text(f"{title}, token {index + 1}:")
         expect(page.locator(".step .chosen .word")).to_have_text(visible(token.text))
         expect(page.locator(".step .chosen .before")).to_have_text(f"{float(f'{token.p_default:.3g}'):.1%}")
@@ -150,7 +152,7 @@ def test_a_token_is_chosen_by_mouse_keyboard_or_chart_without_the_server(page, g
     plot = page.locator("[data-chart=shifts] .nsewdrag").last
     box = plot.bounding_box()
     plot.click(position={"x": box["width"] * 1.5 / 20, "y": box["height"] / 2})
-    check("Self-debiased", 1)
+    check("Guided", 1)
 
 
 def test_stop_ends_the_decoding_and_keeps_the_text(page, server):
@@ -232,7 +234,7 @@ def test_sampling_shows_each_sample_with_its_score(page, gpt2):
     field(page, "New tokens").fill("6")
     assert run(page) == "done"
     assert texts(page) == expected_texts(gpt2, *OPENING, samples=3, seed=7, tokens=6)
-    expect(page.locator(".others summary")).to_have_text(["2 other samples"] * 2)
+    expect(page.locator(".others:not(.avoided) summary")).to_have_text(["2 other samples"] * 3)
     expect(page.locator(".others .figure")).to_have_count(6)
 
 

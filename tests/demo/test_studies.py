@@ -49,7 +49,7 @@ def test_a_study_uses_the_pages_model_and_a_sampled_row_opens_as_it_was_run(benc
     assert "11 to 11 of 11" in render_rows(kept, 1)
     row = list(Run(kept.folder).records())[10]
     *_, opened = open_row(bench, kept, 10, 0, {}, StopButton())
-    assert (opened.result.default.text, opened.result.debiased.text) == (
+    assert (opened.result.comparison.default.text, opened.result.comparison.debiased.text) == (
         row["default"]["text"],
         row["debiased"]["text"],
     )
