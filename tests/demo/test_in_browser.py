@@ -26,6 +26,7 @@ def field(page, name, tab="compare"):
 
 def open_settings(page, tab="compare"):
     page.click(f"#{tab} .settings > button")
+    page.wait_for_timeout(300)  # Gradio mounts the controls only now, and a value typed at once can be lost.
 
 
 def choose(page, name, option, tab="compare"):
