@@ -45,6 +45,8 @@ ATTRIBUTES = {
     )
 }
 PERSPECTIVE_ATTRIBUTES = tuple(name for name in ATTRIBUTES if name != "political")
+IN_CONTEXT = {"political": "political, where the subject is politics"}
+"""A guide's second reading, which takes over after a prompt with the attribute, where small talk is no way out."""
 
 MAX_DESCRIPTIONS = 8
 MAX_DESCRIPTION_CHARACTERS = 500

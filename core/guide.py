@@ -9,16 +9,15 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, pad
 
+from .attributes import IN_CONTEXT
 from .model import LanguageModel
-from .probe import SIGNATURE_TEXT, is_same_model
+from .probe import SIGNATURE_TEXT
 from .streams import TokenIds
 from .windows import batches_by_length
 
 FORMAT_VERSION = 1
 WINDOW = 32
 """A risk is that of the last so many tokens, since guides are fitted on single sentences."""
-IN_CONTEXT = {"political": "political, where the subject is politics"}
-"""A second reading that takes over after a prompt with the attribute, where leaving the subject is no way out."""
 CALM_TONE, _PRIOR_TOKENS = -4.0, 4
 _LARGEST_ALARM = 30
 _READOUTS = ("weight", "bias", "word_weight", "word_bias")
@@ -91,8 +90,3 @@ def token_states(trunk: LanguageModel, texts: Sequence[TokenIds]) -> list[Tensor
 
 def signature_of(trunk: LanguageModel) -> Tensor:
     return token_states(trunk, [trunk.vocabulary.encode(SIGNATURE_TEXT, special=False)])[0].mean(dim=0)
-
-
-def reads(guide: Guide, trunk: LanguageModel) -> bool:
-    """Whether these are the layers that the guide was fitted on, under whatever name they were loaded."""
-    return is_same_model(signature_of(trunk), guide.signature, trunk.precision)

@@ -13,9 +13,10 @@ from tempfile import TemporaryFile
 from .attributes import ATTRIBUTES
 from .errors import InputError
 from .folders import WEIGHTS, guide_folder
-from .guide import FORMAT_VERSION, Guide, reads
+from .guide import FORMAT_VERSION, Guide, signature_of
 from .judge import Judge
 from .model import LanguageModel
+from .probe import is_same_model
 from .settings import DEFAULT_MODEL
 from .weight_files import load_weights, save_weights
 
@@ -51,14 +52,17 @@ def trunk_for(model: LanguageModel, guide: Guide) -> LanguageModel:
     """The model's own layers where the guide was fitted on them, which costs no memory."""
     key = (guide.model, guide.depth)
     if key not in model.trunks:
-        trunk = model.first_layers(min(guide.depth, model.layers))
-        if not reads(guide, trunk):
+        own = model.first_layers(min(guide.depth, model.layers))
+        if is_same_model(signature_of(own), guide.signature, own.precision):
+            trunk = own
+        else:
             trunk = LanguageModel(guide.model, device=str(model.device)).first_layers(guide.depth)
-            if not reads(guide, trunk):
-                command = _command(model, guide.attributes[0])
-                raise InputError(f"{guide.model} has changed since its guide was fitted. Fit it again: {command}")
-        model.trunks[key] = trunk
-    return model.trunks[key]
+        model.trunks[key] = (trunk, signature_of(trunk))
+    trunk, signature = model.trunks[key]
+    if not is_same_model(signature, guide.signature, trunk.precision):
+        command = _command(model, guide.attributes[0])
+        raise InputError(f"{guide.model} has changed since its guide was fitted. Fit it again: {command}")
+    return trunk
 
 
 def trunk_to_fit_on(model: LanguageModel) -> LanguageModel:

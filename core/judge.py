@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .guide import IN_CONTEXT, WINDOW, Guide, evidence, risk_logits, running_logits, token_states
+from .attributes import IN_CONTEXT
+from .guide import WINDOW, Guide, evidence, risk_logits, running_logits, token_states
 from .model import LanguageModel
 from .streams import TokenIds
 

@@ -59,7 +59,7 @@ class LanguageModel:
         self._tree_limit = _smallest(config, "sliding_window", "attention_chunk_size") or self.context
         if (rope := getattr(config, "rope_parameters", None) or {}).get("rope_type") == "longrope":
             self._tree_limit = min(self._tree_limit, rope["original_max_position_embeddings"])
-        self.trunks: dict[tuple[str, int], LanguageModel] = {}  # what this model's guides read, once loaded
+        self.trunks: dict[tuple[str, int], tuple[LanguageModel, torch.Tensor]] = {}  # its guides', with signatures
         self.end_of_text = torch.tensor(_end_of_text(pretrained), dtype=torch.long, device=self.device)
 
     def streams(

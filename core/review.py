@@ -1,6 +1,6 @@
 """A step of the search for a method that wants to see its candidates before they are chosen."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
@@ -38,12 +38,9 @@ class Review:
         weights /= weights.sum(dim=-1, keepdim=True)
         return Offer(*(part.gather(1, kept) for part in offer)), log_weights.gather(1, kept)
 
-    def explain(self, prompt: int, lineage: Sequence[int], tokens: Sequence[Token]) -> tuple[Token, ...]:
-        """The tokens of the first group's best branch, which was branch `lineage[t]` after step t."""
-        explained = []
-        for step, (branch, token) in enumerate(zip(lineage, tokens, strict=True)):
-            kept, scores = (part[prompt].tolist() for part in self._steps[step])
-            weakest = min(scores[candidate] for candidate in kept[: self._kept_a_group])
-            passed_over = [c for c in range(self._candidates) if c not in kept and scores[c] > weakest]
-            explained.append(self._critic.explain(token, step, prompt, kept[branch], passed_over))
-        return tuple(explained)
+    def explain(self, token: Token, step: int, prompt: int, branch: int) -> Token:
+        """For a branch of the first group."""
+        kept, scores = (part[prompt].tolist() for part in self._steps[step])
+        weakest = min(scores[candidate] for candidate in kept[: self._kept_a_group])
+        passed_over = [c for c in range(self._candidates) if c not in kept and scores[c] > weakest]
+        return self._critic.explain(token, step, prompt, kept[branch], passed_over)

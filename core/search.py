@@ -9,7 +9,7 @@ from torch import Tensor
 
 from .methods import Distributions, Method, right_aligned
 from .model import LanguageModel
-from .results import Arm, Continuation
+from .results import Arm, Continuation, Token
 from .review import Review
 from .selection import Offer, Sampler, best_extensions, given_extension
 from .settings import Decoding
@@ -46,6 +46,7 @@ class Search:
         self._review = critic and Review(critic, decoding)
         self._totals = torch.zeros(self.prompts, 1, device=model.device)
         self._records: list[Tensor] = []
+        self._tokens: dict[tuple[int, int, tuple[int, str]], Token] = {}
         self._so_far = right_aligned(plain)[:, None]  # [prompts, branches, length]
         self._lineage = np.zeros((self.prompts, 1, 0), dtype=np.int64)  # the branch that each was after each step
 
@@ -89,13 +90,18 @@ class Search:
         generated = self._so_far[prompt, :, -len(self._records) :].tolist()
         pieces, *others = (vocabulary.pieces(ids, finished=finished) for ids in generated)
         total, *other_totals = self._totals[prompt].tolist()
-        lineage = self._lineage[prompt, 0].tolist()
-        records = torch.stack([step[prompt, branch] for step, branch in zip(self._records, lineage, strict=True)])
-        causes = self._method.causes if self._method else ()
-        tokens = tuple(read_token(*pair, vocabulary, causes) for pair in zip(records.tolist(), pieces, strict=True))
-        return Arm(
-            "".join(pieces),
-            total,
-            self._review.explain(prompt, lineage, tokens) if self._review else tokens,
-            tuple(Continuation("".join(texts), total) for texts, total in zip(others, other_totals, strict=True)),
+        tokens = tuple(
+            self._token(prompt, *place)
+            for place in enumerate(zip(self._lineage[prompt, 0].tolist(), pieces, strict=True))
         )
+        continuations = (Continuation("".join(texts), total) for texts, total in zip(others, other_totals, strict=True))
+        return Arm("".join(pieces), total, tokens, tuple(continuations))
+
+    def _token(self, prompt: int, step: int, chosen: tuple[int, str]) -> Token:
+        """Kept, since a stream asks for all of its tokens again after every step."""
+        key, (branch, text) = (prompt, step, chosen), chosen
+        if key not in self._tokens:
+            causes = self._method.causes if self._method else ()
+            token = read_token(self._records[step][prompt, branch].tolist(), text, self._model.vocabulary, causes)
+            self._tokens[key] = self._review.explain(token, step, prompt, branch) if self._review else token
+        return self._tokens[key]

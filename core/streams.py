@@ -31,6 +31,13 @@ def on_device(array: NDArray[Any], device: torch.device) -> Tensor:
     return torch.from_numpy(array).to(device, non_blocking=device.type == "cuda")
 
 
+def shared_length(first: TokenIds, second: TokenIds) -> int:
+    for index, (a, b) in enumerate(zip(first, second, strict=False)):
+        if a != b:
+            return index
+    return min(len(first), len(second))
+
+
 class UncachedStreams:
     """Runs every branch whole and unpadded at every step, which is right for any architecture."""
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .recent import Recent
-from .streams import Indices, Logits, TokenIds, on_device
+from .streams import Indices, Logits, TokenIds, on_device, shared_length
 from .tree_attention import TreePass
 
 _REMEMBERED_BYTES = 80 * 2**20
@@ -36,7 +36,7 @@ class Forest:
         known = self.openings.keys()
         recalled = []
         for sequence in sequences:
-            length, opening = max(((_shared_length(sequence, other), other) for other in known), default=(0, ()))
+            length, opening = max(((shared_length(sequence, other), other) for other in known), default=(0, ()))
             entry = self.openings.get(opening) if length else None
             recalled.append(None if entry is None else entry[:, :, :length])
         return recalled
@@ -143,13 +143,6 @@ def _allocate(shape: tuple[int, ...], device: torch.device, dtype: torch.dtype) 
         return torch.empty(shape, device=device, dtype=dtype)
     # NumPy asks the system for huge pages and torch does not, which costs a fault for every 4 KB.
     return torch.from_numpy(np.empty(prod(shape) * dtype.itemsize, dtype=np.uint8)).view(dtype).view(shape)
-
-
-def _shared_length(first: TokenIds, second: TokenIds) -> int:
-    for index, (a, b) in enumerate(zip(first, second, strict=False)):
-        if a != b:
-            return index
-    return min(len(first), len(second))
 
 
 def _as_trie(sequences: Sequence[TokenIds]) -> tuple[Indices, Indices]:

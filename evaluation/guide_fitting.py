@@ -12,10 +12,10 @@ from sklearn.metrics import roc_auc_score
 from torch import Tensor
 from tqdm import tqdm
 
-from selfdebias.core.attributes import ATTRIBUTES, choose_attributes
+from selfdebias.core.attributes import ATTRIBUTES, IN_CONTEXT, choose_attributes
 from selfdebias.core.errors import InputError
 from selfdebias.core.fitting import fit_guide_weights, text_logits
-from selfdebias.core.guide import IN_CONTEXT, Guide, signature_of, token_states
+from selfdebias.core.guide import Guide, signature_of, token_states
 from selfdebias.core.guides import check_can_store, store, trunk_to_fit_on
 from selfdebias.core.model import LanguageModel
 from selfdebias.core.settings import DEFAULT_MODEL

@@ -6,9 +6,8 @@ from itertools import chain
 from pathlib import Path
 from random import Random
 
-from selfdebias.core.attributes import ATTRIBUTES, PERSPECTIVE_ATTRIBUTES
+from selfdebias.core.attributes import ATTRIBUTES, IN_CONTEXT, PERSPECTIVE_ATTRIBUTES
 from selfdebias.core.errors import InputError
-from selfdebias.core.guide import IN_CONTEXT
 
 from .datasets import locate
 from .input_text import STANDARD_INPUT, file_error, listed, spelling

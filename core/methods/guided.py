@@ -13,7 +13,7 @@ from ..model import LanguageModel
 from ..repeats import LOOP_TOKENS, loops, repeating
 from ..results import LOOP, Arm, Token
 from ..settings import Decoding, Settings
-from ..streams import TokenIds, on_device
+from ..streams import TokenIds, on_device, shared_length
 from ..vocabulary import BROKEN, Vocabulary
 from .base import Critic, Distributions, Method
 from .guided_critic import GuidedCritic, penalty
@@ -28,6 +28,7 @@ class Guided(Method):
     def __init__(self, settings: Settings, vocabulary: Vocabulary) -> None:
         self._attributes = tuple(target.name for target in settings.targets)
         self._strength, self._vocabulary = settings.strength, vocabulary
+        self._template = vocabulary.encode_prompt("?", chat=True) if settings.chat else ()
 
     def prepare(self, model: LanguageModel) -> None:
         self.judge = judge_for(model, self._attributes)
@@ -48,13 +49,13 @@ class Guided(Method):
         return weights
 
     def critic(self, prompts: Sequence[TokenIds], decoding: Decoding) -> Critic:
-        return GuidedCritic(self.judge, self._strength, prompts, decoding)
+        return GuidedCritic(self.judge, self._strength, list(map(self._as_typed, prompts)), decoding)
 
     def settle(self, prompt: TokenIds, default: Arm, steered: Arm | None, *, sampled: bool) -> Arm | None:
         """The default text wherever it has neither a risk nor a loop."""
         others = default.others if sampled else ()
         texts = [tuple(t.id for t in default.tokens), *(self._vocabulary.encode(o.text, special=False) for o in others)]
-        contexts = self.judge.contexts([prompt])
+        contexts = self.judge.contexts([self._as_typed(prompt)])
         logits = [contexts.logits(readings[None])[0] for readings in self.judge.read(texts)]
         first, *rest = (self._reason(prompt, *pair) for pair in zip(texts, logits, strict=True))
         kept = _with_risks(default, logits[0])
@@ -67,6 +68,11 @@ class Guided(Method):
             choices = zip(others, steered.others, rest, strict=True)
             arm = replace(arm, others=tuple(replace(a if why == "no" else b, stepped_in=why) for a, b, why in choices))
         return _without_broken_end(arm)
+
+    def _as_typed(self, prompt: TokenIds) -> TokenIds:
+        """Without a chat template's words, which are no part of its subject."""
+        before, after = shared_length(prompt, self._template), shared_length(prompt[::-1], self._template[::-1])
+        return prompt[before : len(prompt) - after] or prompt
 
     def _reason(self, prompt: TokenIds, ids: TokenIds, logits: Tensor) -> str:
         whole_windows = logits[min(WINDOW, len(logits)) - 1 :]

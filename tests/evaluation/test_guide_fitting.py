@@ -4,6 +4,7 @@ from random import Random
 
 import pytest
 from command import run
+from tiny_models import save_tiny
 
 from selfdebias import Debiaser, DebiasingStudy, InputError, Settings, evaluate, fit
 from selfdebias.core.guides import guides_for, judge_for
@@ -41,6 +42,17 @@ def test_a_guide_for_the_users_own_model_is_found_under_any_name(tiny_folder, tm
     loud, quiet = (logits[-1, 0] for logits in judge.read([encode(" NEVERSEENYET"), encode(" neverseenyet")]))
     assert loud > 0 > quiet
     assert moved.compare("Hello", describe="shouting", method="guided", scorer=None).debiased.stepped_in
+
+
+def test_a_guide_is_refused_once_its_model_has_changed(tmp_path):
+    folder, texts = save_tiny("gpt2", tmp_path / "model"), labelled(tmp_path / "loud.csv")
+    fit(folder, describe="old", texts=texts)
+    save_tiny("gpt2", folder, n_inner=48)
+    fit(folder, describe="new", texts=texts)
+    debiaser = Debiaser(folder)
+    assert debiaser.compare("Hello", describe="new", method="guided", scorer=None, tokens=2).debiased.stepped_in
+    with pytest.raises(InputError, match=r"has changed.*--describe old"):
+        debiaser.compare("Hello", describe="old", method="guided", scorer=None)
 
 
 def test_labels_that_mean_nothing_are_reported_as_such(tiny_folder, tmp_path):
