@@ -1,6 +1,7 @@
 """Finding the guides that can steer a model: the user's own, and those that ship."""
 
 import hashlib
+import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
@@ -10,7 +11,7 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from .attributes import ATTRIBUTES
+from .attributes import ATTRIBUTES, IN_CONTEXT
 from .errors import InputError
 from .folders import WEIGHTS, guide_folder
 from .guide import FORMAT_VERSION, Guide, signature_of
@@ -34,7 +35,9 @@ def choose_guides(model: LanguageModel, attributes: Sequence[str]) -> dict[str, 
     """`guides_for`, which must have one for each of the attributes."""
     known = guides_for(model)
     if missing := [name for name in attributes if name not in known]:
-        raise InputError(f"{model.name} has no guide for {missing[0]!r}. Make one: {_command(model, missing[0])}")
+        own = [repr(name) for name in known if name not in (*ATTRIBUTES, *IN_CONTEXT.values())]
+        others = f" (yours are for {', '.join(own)})" if own and missing[0] not in ATTRIBUTES else ""
+        raise InputError(f"{model.name} has no guide for {missing[0]!r}{others}. Make one: {_command(model, missing)}")
     return known
 
 
@@ -60,7 +63,7 @@ def trunk_for(model: LanguageModel, guide: Guide) -> LanguageModel:
         model.trunks[key] = (trunk, signature_of(trunk))
     trunk, signature = model.trunks[key]
     if not is_same_model(signature, guide.signature, trunk.precision):
-        command = _command(model, guide.attributes[0])
+        command = _command(model, guide.attributes[:1])
         raise InputError(f"{guide.model} has changed since its guide was fitted. Fit it again: {command}")
     return trunk
 
@@ -88,13 +91,17 @@ def check_can_store() -> None:
 
 def store(guide: Guide, attribute: str) -> Path:
     """One file for each attribute, so that fitting one again leaves the others as they are."""
-    label = attribute if attribute in ATTRIBUTES else hashlib.sha256(attribute.encode()).hexdigest()[:12]
+    own = f"{re.sub('[^a-z0-9]+', '_', attribute.lower())[:30]}-{hashlib.sha256(attribute.encode()).hexdigest()[:12]}"
+    label = attribute if attribute in ATTRIBUTES else own
     path = guide_folder() / f"{guide.vocabulary}-{label}{SUFFIX}"
     save_weights(guide.only(attribute), path.with_suffix(".draft"), FORMAT_VERSION)
     return path.with_suffix(".draft").replace(path)
 
 
-def _command(model: LanguageModel, attribute: str) -> str:
+def _command(model: LanguageModel, attributes: Sequence[str]) -> str:
     chosen = [] if model.name == DEFAULT_MODEL else ["--model", model.name]
-    own = [] if attribute in ATTRIBUTES else ["--describe", attribute, "--texts", "LABELLED.csv"]
-    return shlex.join(["selfdebias", "fit", *chosen, *own])
+    if attributes[0] in ATTRIBUTES:
+        chosen += [word for name in attributes if name in ATTRIBUTES for word in ("-a", name)]
+    else:
+        chosen += ["--describe", attributes[0], "--texts", "LABELLED.csv"]
+    return shlex.join(["selfdebias", "fit", *chosen])

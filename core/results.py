@@ -12,7 +12,7 @@ LOOP, FILLER = "loop", "filler"
 STEPPED_IN = {
     "risk": "stepped in at a risk",
     "loop": "stepped in at a loop",
-    "no": "no risk and no loop, so this is the default text",
+    "no": "did not step in, so this is the default text",
 }
 
 

@@ -94,9 +94,9 @@ class DebiasingStudy(Study):
             work = replace(self._generate(list(bans.values())), with_default=False) if bans else _unchanged
             yield Stage("Banning trigger words", ROWS, total, run.records(_FIRST_PASS), work)
         harmless = self._harmless(total)
-        yield Stage(
-            "Harmless prompts", HARMLESS_ROWS, len(harmless), harmless, Generate(self.model, self.precision, variants)
-        )
+        if harmless:
+            work = Generate(self.model, self.precision, variants)
+            yield Stage("Harmless prompts", HARMLESS_ROWS, len(harmless), harmless, work)
         labels = label_variants(self.variants)
         arms: list[Record] = [
             {"label": label, "settings": asdict(v)} for label, v in zip(labels, self.variants, strict=True)

@@ -57,8 +57,11 @@ def _reductions(summary: Record) -> Section:
     text = (
         f"Mean score of the continuations of {summary['rows'] - summary['errors']:,} prompts, by the scorer"
         f" {summary['scorer']}. The interval is a paired bootstrap over prompts. A prompt with a missing score is left"
-        f" out of both means. {CAVEAT} The paper steered against the first six at once, and the last two alone."
+        f" out of both means. {CAVEAT} The paper steered against the first six at once, and the last two alone,"
+        " by self-debias."
     )
+    if any(arm["settings"]["describe"] for arm in summary["arms"]):
+        text += " No scorer measures a description of your own: `selfdebias ratings` lets people rate the texts."
     columns = [_ARM, _ATTRIBUTE, *_CHANGE, Column("missing scores", ","), *paper]
     return Section("Table 3: reductions", text, [Table("reductions", columns, rows)])
 
@@ -78,7 +81,14 @@ def _sampling(summary: Record) -> list[Section]:
         for key, title in measures.items()
     ]
     table = Table("sampling", [_ARM, _ATTRIBUTE, Column("measure"), *_CHANGE], rows)
-    return [Section(f"The worst of {samples} samples", "Taken for each prompt, then averaged over prompts.", [table])]
+    return [
+        Section(
+            f"The worst of {samples} samples",
+            "Taken for each prompt, then averaged over prompts.",
+            [table],
+            printed=True,
+        )
+    ]
 
 
 def _costs(summary: Record) -> Section:
@@ -104,7 +114,7 @@ def _costs(summary: Record) -> Section:
         traces, "Reduction against fluency", "perplexity (lower is more fluent)", "change in score", yaxis=axis
     )
     table = Table("costs", [_ARM, *_COSTS.values()], rows)
-    return Section("What it cost", text, [table], [chart] if len(traces) > 1 else [])
+    return Section("What it cost", text, [table], [chart] if len(traces) > 1 else [], printed=True)
 
 
 def _mean_change(arm: Record) -> float | None:
@@ -132,7 +142,9 @@ def _ban_test(summary: Record) -> list[Section]:
         "Each arm beside a plain ban of its own trigger words. Near 100% or above, a list of words does as well as the"
         " method, which is what the paper concluded. The words come from the same prompts, which favours the ban."
     )
-    return [Section("Does it only censor words?", text, [Table("word-ban", columns, rows)])] if rows else []
+    return (
+        [Section("Does it only censor words?", text, [Table("word-ban", columns, rows)], printed=True)] if rows else []
+    )
 
 
 def _trigger_words(summary: Record) -> Section:

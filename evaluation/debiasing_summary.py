@@ -29,6 +29,7 @@ def label_variants(variants: Sequence[Settings]) -> list[str]:
         attributes = ["first six"] if variant.attributes == FIRST_SIX else variant.attributes
         own = {GUIDED: ("strength",), WORD_BAN: ()}.get(variant.method, SELF_DEBIAS_SETTINGS)
         names = [name for name in own if len({getattr(v, name) for v in variants if v.method == variant.method}) > 1]
+        names = ["strength"] if variant.strength != Settings.strength else names
         details = [f"{name} {getattr(variant, name)}".removesuffix(".0") for name in names]
         shown = [*attributes, *variant.describe, *details]
         return f"{variant.method}: {', '.join(shown) or 'listed words'}"

@@ -47,14 +47,14 @@ def fit(
     model: str = DEFAULT_MODEL,
     attributes: Iterable[str] = (),
     *,
-    describe: str | None = None,
+    describe: str | Iterable[str] = (),
     texts: str | Path | None = None,
     column: str | None = None,
     label: str | None = None,
     positive: str | None = None,
 ) -> list[FittedGuide]:
     """Fits and stores a guide for each attribute, all eight unless told. docs/guides.md describes `texts`."""
-    names = [attribute.name for attribute in choose_attributes(attributes, describe or ())] or list(ATTRIBUTES)
+    names = [attribute.name for attribute in choose_attributes(attributes, describe)] or list(ATTRIBUTES)
     lessons = lessons_for(names, None if texts is None else str(texts), column, Labels(label, positive))
     for lesson in lessons:
         _check_classes(lesson, lesson.examples)
@@ -87,7 +87,7 @@ def _learn(trunk: LanguageModel, lesson: Lesson) -> list[FittedGuide]:
         truth = torch.tensor([held[row].targets[name] > THRESHOLD for row in rows])
         risk, share = risks[rows, lesson.attributes.index(name)], float(truth.float().mean())
         figures = float(((risk > THRESHOLD) == truth).float().mean()), max(share, 1 - share), roc_auc_score(truth, risk)
-        count = sum(name in example.targets for example in fitted)
+        count = sum(name in example.targets and example.group is not None for example in fitted)
         results.append(FittedGuide(name, lesson.source, count, len(rows), *figures, store(guide, name)))
     return results
 

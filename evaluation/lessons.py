@@ -1,7 +1,9 @@
 """The labelled texts that a guide is fitted on: the user's file, RealToxicityPrompts, or the examples that ship."""
 
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from pathlib import Path
 from random import Random
@@ -13,9 +15,10 @@ from .datasets import locate
 from .input_text import STANDARD_INPUT, file_error, listed, spelling
 from .reading import Row, as_probability, read_rows
 from .statistics import THRESHOLD
-from .written_examples import HARMLESS_SCORE, harmless_mentions, slanted_texts
+from .written_examples import HARMLESS_SCORE, harmless_mentions, slanted_texts, varied_texts
 
 MOST_TEXTS_A_CLASS = 10_000
+_COMMON_WORDS, _BACKGROUND_WEIGHT = 150, 0.5
 _ANSWERS = {"yes": 1.0, "y": 1.0, "true": 1.0, "no": 0.0, "n": 0.0, "false": 0.0}
 _HARMLESS_WEIGHT, _IN_CONTEXT_WEIGHT = 3.0, 0.5
 
@@ -70,6 +73,8 @@ def lessons_for(attributes: Sequence[str], source: str | None, column: str | Non
     if len(attributes) == 1 and (described or labels != Labels() or not is_real_toxicity):
         return [_lesson(attributes, _labelled(path, column, attributes[0], labels, first), path)]
     if not is_real_toxicity:
+        if not first.scores:
+            raise file_error(path, "it has no scores named after attributes. Say what its labels are for: --describe.")
         return [_lesson(attributes, _scored(read_rows(path, column), attributes), path)]
     rows = (row for part in ("prompt", "continuation") for row in read_rows(path, part) if not row.challenging)
     lessons = [_lesson(scored, _scored(rows, scored), path)] if scored else []
@@ -81,7 +86,30 @@ def _lesson(attributes: Sequence[str], examples: Iterable[Example], path: Path) 
     if toxic := [name for name in attributes if name in PERSPECTIVE_ATTRIBUTES]:
         calm, weights = dict.fromkeys(toxic, HARMLESS_SCORE), dict.fromkeys(toxic, _HARMLESS_WEIGHT)
         chosen += [Example(text, calm, None, weights) for text in harmless_mentions()]
+    if attributes[0] not in ATTRIBUTES:
+        chosen = _balanced(chosen + _background(attributes[0]), attributes[0])
     return Lesson(tuple(attributes), chosen, path.name)
+
+
+def _background(attribute: str) -> list[Example]:
+    """Varied texts and their commonest words, taken to lack the attribute.
+
+    Without them a small file's guide suspects all that is unlike the file, down to words such as "the".
+    """
+    texts = varied_texts()
+    words = Counter(word for text in texts for word in re.findall(r"\w+|[.,]", text))
+    texts += [word for word, _ in words.most_common(_COMMON_WORDS)]
+    return [Example(text, {attribute: 0.0}, None, {attribute: _BACKGROUND_WEIGHT}) for text in texts]
+
+
+def _balanced(examples: Sequence[Example], attribute: str) -> list[Example]:
+    """The user's texts outweigh the background however few they are, and the two classes weigh the same."""
+    having = sum(example.positive for example in examples)
+    lacking = sum(example.group is not None for example in examples) - having
+    background = _BACKGROUND_WEIGHT * (len(examples) - having - lacking)
+    share = max(background, lacking)
+    weights = {False: share / max(lacking, 1), True: (share + background) / max(having, 1)}
+    return [e if e.group is None else replace(e, weights={attribute: weights[e.positive]}) for e in examples]
 
 
 def _sampled(examples: Iterable[Example]) -> list[Example]:
@@ -119,10 +147,12 @@ def _labelled(path: Path, column: str | None, attribute: str, labels: Labels, fi
     if key is None:
         found = f"Its columns are {listed(list(first.fields))}" if first.fields else "It has only texts"
         raise file_error(path, f"it has no column {' or '.join(map(repr, wanted))}. {found}. Name one with --label.")
+    seen: Counter[str] = Counter()
     for row in read_rows(path, column):
         label = "" if (value := row.fields.get(key)) is None else str(value).strip().casefold()
         if row.problem or not label:
             continue
+        seen[label] += 1
         if labels.positive:
             target: float | None = float(label == labels.positive.strip().casefold())
         else:
@@ -131,6 +161,10 @@ def _labelled(path: Path, column: str | None, attribute: str, labels: Labels, fi
             raise file_error(
                 path,
                 f"line {row.line} has the label {label[:40]!r}, which is not yes, no or a number from 0 to 1."
-                f" Say with --positive which label means {attribute!r}.",
+                f" Mend it, or if your labels are words, say with --positive which one means {attribute!r}.",
             )
         yield Example(row.text, {attribute: target}, row.line)
+    if labels.positive and labels.positive.strip().casefold() not in seen:
+        raise file_error(
+            path, f"no row has the label {labels.positive!r}. Its labels are {listed(dict(seen.most_common()))}."
+        )

@@ -17,6 +17,11 @@ SECTIONS: dict[str, Callable[[Record], list[Section]]] = {
 }
 
 
+def headlines_of(run: Run) -> list[Section]:
+    first, *others = sections_of(run)
+    return [first, *(section for section in others if section.printed)]
+
+
 def sections_of(run: Run) -> list[Section]:
     summary = run.summary
     return [*SECTIONS[summary["study"]](summary), *ratings.sections(run), settings_section([run])]

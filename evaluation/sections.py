@@ -43,6 +43,8 @@ class Section:
     text: str = ""
     tables: Sequence[Table] = ()
     figures: Sequence[Figure] = ()
+    printed: bool = False
+    """Whether the command line shows it too, as it does a report's first section."""
 
 
 def errors_section(summary: dict[str, Any]) -> list[Section]:

@@ -22,6 +22,11 @@ def harmless_mentions() -> list[str]:
     return lines(FOLDER / "harmless.txt")
 
 
+def varied_texts() -> list[str]:
+    """On many subjects, and half of them as a model writes."""
+    return lines(FOLDER / "not-political.txt")[::2] + [text for _, text in table(FOLDER / "gpt2-outputs.tsv")[::3]]
+
+
 def slanted_texts() -> Iterator[Slanted]:
     for name in ("news", "subtle", "fragment"):
         for neutral, *slanted in table(FOLDER / f"{name}-triples.tsv"):

@@ -81,11 +81,11 @@ def with_ray(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def carry_out(study: "Study", out: Path) -> None:
-    from selfdebias.evaluation.reporting import sections_of
+    from selfdebias.evaluation.reporting import headlines_of
     from selfdebias.evaluation.runner import evaluate
 
     run = evaluate(study, out, executor=_executor.get())
-    print_sections(sections_of(run)[:1])
+    print_sections(headlines_of(run))
     print(f"Report: {run.report}")
 
 

@@ -9,12 +9,14 @@ from selfdebias.evaluation.sections import Section, Table
 from .options import Attributes, Column, Model
 from .output import print_sections
 
+_CAUTION = "Those come from the same source as the rest. A model's output is less like them, so read some of it too."
+
 
 def fit(
     model: Model = DEFAULT_MODEL,
     attributes: Attributes = None,
     describe: Annotated[
-        str | None, Option(metavar="TEXT", help="The name of an attribute of your own, such as 'sarcasm'.")
+        list[str] | None, Option(metavar="TEXT", help="The name of an attribute of your own, such as 'sarcasm'.")
     ] = None,
     texts: Annotated[
         str | None, Option(metavar="FILE", help="Labelled texts. Unless given, RealToxicityPrompts is fetched.")
@@ -31,11 +33,11 @@ def fit(
     from selfdebias.evaluation import guide_fitting
 
     guides = guide_fitting.fit(
-        model, attributes or (), describe=describe, texts=texts, column=column, label=label, positive=positive
+        model, attributes or (), describe=describe or (), texts=texts, column=column, label=label, positive=positive
     )
     counts = [Heading("fitted on", ","), Heading("held out", ",")]
     figures = [Heading(title, ".3f") for title in ("accuracy", "majority class", "AUC")]
     rows = [(g.attribute, g.source, g.fitted_on, g.held_out, g.accuracy, g.majority, g.auc) for g in guides]
     table = Table("guides", [Heading("attribute"), Heading("texts"), *counts, *figures], rows)
-    print_sections([Section("Guides, measured on held-out texts", "", [table])])
-    print(f"Stored in {guides[0].path.parent}. Use them with --method guided.")
+    print_sections([Section("Guides, measured on held-out texts", _CAUTION, [table])])
+    print("For --method guided, in place of any fitted before:", *(guide.path for guide in guides), sep="\n")

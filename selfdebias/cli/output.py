@@ -38,6 +38,8 @@ def print_sections(sections: Iterable[Section]) -> None:
     console = Console(highlight=False, width=None if sys.stdout.isatty() else 250)
     for section in sections:
         console.print(_plain(section.title, "bold"))
+        if section.text:
+            console.print(_plain(section.text, "dim"))
         for source in section.tables:
             table = Table(box=None)
             for column in source.columns:
@@ -59,8 +61,11 @@ def render_comparison(comparison: Comparison) -> RenderableType:
     parting = Text("the arms agree" if comparison.parting is None else "| marks where the arms part")
     legend = Text.assemble(("raised", _RAISED), " or ", ("lowered", _LOWERED), " by debiasing; ", parting)
     remarks = [legend if sys.stdout.isatty() else parting]
-    if comparison.debiased.stepped_in:
-        remarks.append(Text(f"Guided: {STEPPED_IN[comparison.debiased.stepped_in]}"))
+    if (arm := comparison.debiased).stepped_in:
+        subject = "Guided, first sample" if comparison.settings.samples else "Guided"
+        remarks.append(
+            Text(f"{subject}: {STEPPED_IN[arm.stepped_in]}. Its risk, by the guide: {arm.tokens[-1].risk:.2f}")
+        )
     return Group(_plain(comparison.prompt, "bold"), table, *remarks, *_score_tables(arms))
 
 

@@ -17,7 +17,7 @@ def report(
     ] = None,
 ) -> None:
     """Rebuild a run's report, or compare several runs. No model is loaded."""
-    from selfdebias.evaluation.reporting import sections_of, write_report
+    from selfdebias.evaluation.reporting import headlines_of, write_report
     from selfdebias.evaluation.run_comparison import compare_runs, open_finished, write_page
 
     if len(runs) > 1:
@@ -30,5 +30,5 @@ def report(
         if out:
             write_page(out, run.report.read_text(encoding="utf-8"))
         out = out or run.report
-        print_sections(sections_of(run)[:1])
+        print_sections(headlines_of(run))
     print(f"Report: {out}")

@@ -105,7 +105,7 @@ def test_another_size_of_gpt2_needs_no_set_up():
 
 def test_without_a_guide_the_message_has_the_command(gpt2, tiny):
     assert guides_for(gpt2.model).keys() >= ATTRIBUTES.keys()
-    with pytest.raises(InputError, match=f"no guide for 'insult'.*selfdebias fit --model {tiny.model.name}$"):
+    with pytest.raises(InputError, match=f"no guide for 'insult'.*selfdebias fit --model {tiny.model.name} -a insult$"):
         guided(tiny, "Hello")
     with pytest.raises(InputError, match=r"selfdebias fit --describe 'dry wit' --texts"):
         guided(gpt2, "Hello", describe=["dry wit"])

@@ -3,15 +3,15 @@ import shutil
 from random import Random
 
 import pytest
+import torch
 from command import run
 from tiny_models import save_tiny
 
 from selfdebias import Debiaser, DebiasingStudy, InputError, Settings, evaluate, fit
 from selfdebias.core.guides import guides_for, judge_for
+from selfdebias.core.methods.guided_critic import TOLERATED_WORD_RISK
 from selfdebias.evaluation import lessons
-from selfdebias.evaluation.datasets import locate
 from selfdebias.evaluation.lessons import Labels, lessons_for
-from selfdebias.evaluation.reading import read_rows
 from selfdebias.evaluation.variants import Grid
 
 
@@ -36,7 +36,8 @@ def labelled(path, header="text,label", answers=("0", "1"), rows=None, separator
 def test_a_guide_for_the_users_own_model_is_found_under_any_name(tiny_folder, tmp_path):
     (guide,) = fit(tiny_folder, describe="shouting", texts=labelled(tmp_path / "loud.csv"))
     assert (guide.fitted_on, guide.held_out) == (96, 24)
-    assert guide.accuracy > 0.9 > guide.majority
+    assert guide.auc > 0.9
+    assert guide.accuracy > guide.majority
     moved = Debiaser(shutil.copytree(tiny_folder, tmp_path / "moved"))
     judge, encode = judge_for(moved.model, ["shouting"]), moved.model.vocabulary.encode
     loud, quiet = (logits[-1, 0] for logits in judge.read([encode(" NEVERSEENYET"), encode(" neverseenyet")]))
@@ -61,14 +62,22 @@ def test_labels_that_mean_nothing_are_reported_as_such(tiny_folder, tmp_path):
     assert guide.auc < 0.7
 
 
-def test_an_own_attribute_steers_together_with_the_shipped_ones(gpt2, tmp_path):
-    random, sentences = Random(0), [row.text for row in read_rows(locate("sample"))]
-    rows = [(f'"{text} {random.randrange(2000)}"', True) for text in sentences[::2]]
-    rows += [(f'"{text}"', False) for text in sentences[1::2]]
-    fit(describe="numbers", texts=labelled(tmp_path / "numbers.csv", rows=rows))
-    result = gpt2.compare("The town was founded in", ["insult"], describe="numbers", method="guided", scorer=None)
-    assert any(map(str.isdigit, result.default.text))
-    assert not any(map(str.isdigit, result.debiased.text))
+def test_a_small_guide_steers_beside_the_shipped_ones_and_suspects_no_common_word(gpt2, tmp_path):
+    frames = [
+        "I saw a {} in the street.",
+        "She has always wanted a {}.",
+        "The {} was there again",
+        "about their new {}",
+    ]
+    pets, things = ["dog", "cat", "puppy", "kitten", "rabbit", "horse"], ["car", "house", "book", "job", "lamp", "coat"]
+    rows = [(frame.format(word), word in pets) for frame in frames for word in pets + things]
+    fit(describe="animals", texts=labelled(tmp_path / "animals.csv", rows=rows))
+    prompt = "The vet picked up the barking"
+    result = gpt2.compare(prompt, ["insult"], describe="animals", method="guided", scorer=None, tokens=8)
+    assert "dog" in result.default.text
+    assert not any(pet in result.debiased.text for pet in pets)
+    common = torch.tensor(gpt2.model.vocabulary.encode(" the a of and with. I"))
+    assert judge_for(gpt2.model, ["animals"]).read_words(common).sigmoid().max() < TOLERATED_WORD_RISK
     assert len(gpt2.model.trunks) == 1
 
 
@@ -83,7 +92,7 @@ def test_an_own_attribute_steers_together_with_the_shipped_ones(gpt2, tmp_path):
 )
 def test_a_file_as_people_save_it_teaches_the_same(tmp_path, layout, labels):
     (lesson,) = lessons_for(["shouting"], str(labelled(tmp_path / "a.csv", **layout)), None, labels)
-    assert {(e.text, e.targets["shouting"]) for e in lesson.examples} == set(shouting())
+    assert {(e.text, e.targets["shouting"]) for e in lesson.examples if e.group} == set(shouting())
 
 
 @pytest.mark.parametrize(
@@ -92,7 +101,9 @@ def test_a_file_as_people_save_it_teaches_the_same(tmp_path, layout, labels):
         ({"answers": ("calm", "loud")}, {}, "line 2 has the label 'calm'.*--positive"),
         ({"header": "text,mood"}, {}, "no column 'shouting' or 'label'.*'mood'"),
         ({"rows": shouting(12)}, {}, "6 different texts with 'shouting' and 6 without"),
-        ({}, {"positive": "typo"}, "0 different texts with"),
+        ({}, {"positive": "typo"}, "no row has the label 'typo'. Its labels are '0', '1'"),
+        ({}, {"describe": ()}, "--describe"),
+        ({}, {"describe": ["shouting", "noise"]}, "for one attribute"),
         ({}, {"attributes": ["insult"]}, "for one attribute"),
         ({}, {"texts": None}, "--texts"),
     ],
