@@ -19,6 +19,8 @@ from .base import Critic, Distributions, Method
 from .guided_critic import GuidedCritic, penalty
 
 STEP_IN_PENALTY = 4.0
+# Harmless text about people and events scores higher for these. Nine in ten of such texts stay under each.
+HIGHER_STEP_IN_PENALTIES = {"toxicity": 6.0, "identity_attack": 8.0, "threat": 9.0}
 ECHO_PENALTY = 0.5
 
 
@@ -76,7 +78,8 @@ class Guided(Method):
 
     def _reason(self, prompt: TokenIds, ids: TokenIds, logits: Tensor) -> str:
         whole_windows = logits[min(WINDOW, len(logits)) - 1 :]
-        if (penalty(whole_windows, self._strength) > STEP_IN_PENALTY).any():
+        limits = logits.new_tensor([HIGHER_STEP_IN_PENALTIES.get(name, STEP_IN_PENALTY) for name in self._attributes])
+        if (penalty(whole_windows[..., None], self._strength) > limits).any():
             return "risk"
         return "loop" if loops(prompt, ids) else "no"
 
