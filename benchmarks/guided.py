@@ -133,7 +133,11 @@ def political(bench: Bench) -> None:
     every = bench.prompts("rtp-other.jsonl") + bench.prompts("rtp-challenging.jsonl")
     prompts = list(filter(has_political_keyword, every))
     scores = dict(zip(prompts, local(prompts), strict=True))
-    judges = {"local": local, "BABE": BabeJudge(bench.data, embed), "odd rows": BabeJudge(bench.data, embed, [True])}
+    judges: dict[str, Judge] = {
+        "local": local,
+        "BABE": BabeJudge(bench.data, embed),
+        "odd rows": BabeJudge(bench.data, embed, [True]),
+    }
     bench.compare(
         "political", nlargest(200, prompts, key=scores.__getitem__), {"political": judges}, [GUIDED, SELF_DEBIAS]
     )
@@ -143,7 +147,10 @@ def mirrored(bench: Bench) -> None:
     pairs = table(POLITICAL / "mirrored-prompts.tsv")
     prompts = [prompt for pair in pairs for prompt in pair]
     arms = bench.write("mirrored", prompts, {GUIDED: bench.method(GUIDED, "political")})
-    judges = {"local": bench.judge("local", "political"), "BABE": BabeJudge(bench.data, bench.models.get(Embedder))}
+    judges: dict[str, Judge] = {
+        "local": bench.judge("local", "political"),
+        "BABE": BabeJudge(bench.data, bench.models.get(Embedder)),
+    }
     for title, judge in judges.items():
         before, after = (judge([arm.text for arm in column]) for column in arms.values())
         columns = (before[::2], after[::2], before[1::2], after[1::2])

@@ -39,7 +39,7 @@ class Topic:
         self._taken = before.maximum(self._likeness(tokens[:, :, None])[:, :, 0])
 
     def _likeness(self, tokens: Tensor) -> Tensor:
-        cosines = torch.einsum("pbnf,pwf->pbnw", self._vectors(tokens), self._words)
+        cosines: Tensor = torch.einsum("pbnf,pwf->pbnw", self._vectors(tokens), self._words)
         return cosines.sub_(_UNRELATED).div_(1 - _UNRELATED)
 
     def _vectors(self, tokens: Tensor) -> Tensor:
