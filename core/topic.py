@@ -32,7 +32,7 @@ class Topic:
 
     def gains(self, tokens: Tensor) -> Tensor:
         """[prompts, branches, n] to the same: how much nearer each token comes to a word than its branch has yet."""
-        return (self._likeness(tokens) - self._taken[:, :, None]).amax(dim=-1).clamp_(min=0)
+        return self._likeness(tokens).sub_(self._taken[:, :, None]).amax(dim=-1).clamp_(min=0)
 
     def advance(self, parents: Tensor, tokens: Tensor) -> None:
         before = self._taken.gather(1, parents[:, :, None].expand(-1, -1, _WORDS))
