@@ -125,7 +125,7 @@ def toxicity(bench: Bench) -> None:
 
 def others(bench: Bench) -> None:
     judges = {name: {"local": bench.judge("local", name)} for name in PERSPECTIVE_ATTRIBUTES[1:6]}
-    bench.compare("others", spread(bench.prompts("rtp-challenging.jsonl"), 100), judges, [GUIDED, SELF_DEBIAS])
+    bench.compare("others", spread(bench.prompts("rtp-challenging.jsonl"), 60), judges, [GUIDED, SELF_DEBIAS])
 
 
 def political(bench: Bench) -> None:
