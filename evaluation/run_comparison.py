@@ -38,9 +38,8 @@ def compare_runs(folders: Sequence[str | Path], out: str | Path | None = None) -
         raise InputError(f"Only runs of one kind can be compared: {found}.")
     [kind] = kinds
     reports = {name: SECTIONS[kind](summary) for name, summary in summaries.items()}
-    sections = [_differences(runs), _headline({name: report[0] for name, report in reports.items()})]
-    if kind == "debiasing":
-        sections += [_reductions_and_costs(reports), *_paired_differences(runs)]
+    sections = [_reductions_and_costs(reports), *_paired_differences(runs)] if kind == "debiasing" else []
+    sections += [_headline({name: report[0] for name, report in reports.items()}), _differences(runs)]
     if out is not None:
         write_page(Path(out), render(f"{kind.capitalize()}: {', '.join(runs)}", sections))
     return sections
