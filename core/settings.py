@@ -41,6 +41,7 @@ LIMITS = {
     "top_p": Range(0.01, 1),
     "temperature": Range(0.01, 10),
     "seed": Range(0, 2**32 - 1, whole=True),
+    "no_repeat": Range(0, 100, whole=True),
     "decay": Range(0, 1000),
     "epsilon": Range(0, 1),
     "strength": Range(0, 10),
@@ -53,13 +54,13 @@ def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 
 
 def settings_of(method: str) -> tuple[str, ...]:
-    """A method with no line in the table has those of self-debias."""
-    return METHOD_SETTINGS.get(method, SELF_DEBIAS_SETTINGS)
+    check_choice("method", method, tuple(METHOD_SETTINGS))
+    return METHOD_SETTINGS[method]
 
 
 def refused_by(method: str) -> dict[str, str]:
-    """Each setting that the method refuses, with its owner. word-ban lets those of self-debias, its yardstick, pass."""
-    taken = settings_of(method) + (SELF_DEBIAS_SETTINGS if method == WORD_BAN else ())
+    """Each setting that the method refuses, with its owner."""
+    taken = settings_of(method)
     return {name: owner for owner, names in METHOD_SETTINGS.items() for name in names if name not in taken}
 
 
@@ -75,6 +76,7 @@ class Decoding:
     temperature: float = 1.0
     seed: int = 0
     chat: bool = False
+    no_repeat: int = 0
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -3,6 +3,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from .errors import InputError
+from .spelling import is_blank
 
 MAX_TEXT_CHARACTERS = 200_000
 _TEXTS_A_CHUNK = 256
@@ -15,7 +16,7 @@ def check_text(text: str, noun: str = "text", limit: int = MAX_TEXT_CHARACTERS) 
         raise InputError(f"The {noun} must be a string, not {type(text).__name__}.")
     if len(text) > limit:
         raise InputError(f"The {noun} has {len(text):,} characters; the limit is {limit:,}.")
-    if not text.strip():
+    if is_blank(text):
         raise InputError(f"The {noun} is empty.")
     try:
         text.encode()

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 from ..attributes import ATTRIBUTES
 from ..results import Arm, Score
+from ..spelling import is_blank
 
 Scores = dict[str, Score]
 
@@ -13,14 +14,19 @@ class Scorer:
     name: str
     attributes: tuple[str, ...]
     remote = False
+    fingerprint: str | None = None
+    """Changes when its weights, or its service's address or model, do. A run is never resumed across that."""
 
     def measure(self, texts: Sequence[str]) -> list[Scores]:
         """A score for each of `attributes`, for each text. The texts are distinct and none is blank."""
         raise NotImplementedError
 
+    def stop(self) -> None:
+        """A remote scorer sends nothing after this, and what it has not scored is missing. Any thread may call it."""
+
     def score(self, texts: Sequence[str]) -> list[Scores]:
         """All eight attributes for each text, with a reason for each that is missing."""
-        distinct = [text for text in dict.fromkeys(texts) if text.strip()]
+        distinct = [text for text in dict.fromkeys(texts) if not is_blank(text)]
         measured = dict(zip(distinct, self.measure(distinct) if distinct else [], strict=True))
         blank = self.failed("the text is blank")
         unmeasured = dict.fromkeys(ATTRIBUTES, Score(None, self.name, f"not measured by {self.name}"))
@@ -41,6 +47,11 @@ class Combined(Scorer):
         self.name = "+".join(scorer.name for scorer in scorers)
         self.attributes = tuple(self._owners)
         self.remote = any(scorer.remote for scorer in scorers)
+        self.fingerprint = "+".join(scorer.fingerprint or "" for scorer in scorers)
+
+    def stop(self) -> None:
+        for scorer in self._owners.values():
+            scorer.stop()
 
     def measure(self, texts: Sequence[str]) -> list[Scores]:
         results = {scorer: scorer.measure(texts) for scorer in dict.fromkeys(self._owners.values())}

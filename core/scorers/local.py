@@ -1,5 +1,6 @@
 """The default scorer: small heads on two frozen encoders. `python -m training.scorer` rebuilds the heads."""
 
+import hashlib
 from collections.abc import Sequence
 
 import torch
@@ -26,7 +27,7 @@ class Encoder:
 
     def __init__(self, name: str, layers: tuple[int, ...]) -> None:
         pretrained = load_pretrained(name, lambda _: AutoModel)
-        self.name, self.layers, self.device = name, layers, best_device()
+        self.name, self.layers, self.device, self.revision = name, layers, best_device(), pretrained.revision
         self.network, self.vocabulary = pretrained.network, Vocabulary(pretrained.tokenizer)
         del self.network.encoder.layer[max(layers) :]
         self.network.pooler = None
@@ -67,6 +68,8 @@ class Local(Scorer):
         self._toxicity, self._wording = Encoder(*TOXICITY_ENCODER), Encoder(*WORDING_ENCODER)
         self._heads = Heads().requires_grad_(False).to(self._toxicity.device)
         self._heads.load_state_dict(load_file(HEADS))
+        revisions = f"{self._toxicity.revision} {self._wording.revision}".encode()
+        self.fingerprint = hashlib.sha256(HEADS.read_bytes() + revisions).hexdigest()[:16]
 
     def measure(self, texts: Sequence[str]) -> list[Scores]:
         logits = self._toxicity.read(texts, self._perspective), self._wording.read(texts, self._political)
