@@ -14,7 +14,7 @@ from .scorers import Scorer, ScorerChoice, score_arms
 from .scoring import get_scorer
 from .search import encode_streams
 from .settings import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER, Settings, check_choice
-from .text import as_tuple
+from .text import as_tuple, each_text
 
 
 class Debiaser:
@@ -62,7 +62,7 @@ class Debiaser:
 
         def comparisons() -> Iterator[Comparison]:
             done = 0
-            for batch in plan.run([prompts] if isinstance(prompts, str) else prompts, memory_budget):
+            for batch in plan.run(each_text(prompts, "prompt"), memory_budget):
                 ready: list[Comparison] = []
                 for prompt, arms in batch:
                     if isinstance(arms, InputError):

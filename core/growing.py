@@ -21,6 +21,7 @@ class Growing:
         self._default: Arm | None = None
         self._settled: Arm | None = None
         self._searches: list[Search] = []
+        self._passing = True
 
     def start(self) -> list[Search]:
         """The searches that it needs: none, where the default arm is known and the method leaves it alone."""
@@ -31,10 +32,16 @@ class Growing:
 
     def so_far(self) -> Comparison:
         """A beam that takes the lead can change earlier tokens."""
-        return self._compared(self._default or self._searches[0].arm(0), self._settled or self._searches[-1].arm(0))
+        drafts, method = self._searched(), self.plan.methods[1]
+        assert method is not None
+        if self._passing and not self._default:
+            self._passing = method.passes_so_far(self.job.streams[0][0], drafts.default, self.settings.tokens)
+            if self._passing:
+                return self._compared(drafts.default, drafts.default)
+        return drafts
 
     def finish(self) -> Comparison:
-        last = self.so_far()
+        last = self._searched()
         self._default_arms.put((self.prompt, self.plan.decoding), last.default)
         settled = self._settled or self.plan.settle(self.job, 1, last.default, last.debiased)
         return self._compared(last.default, settled or last.debiased)
@@ -42,6 +49,9 @@ class Growing:
     def abandon(self) -> None:
         for search in self._searches:
             search.abandoned = True
+
+    def _searched(self) -> Comparison:
+        return self._compared(self._default or self._searches[0].arm(0), self._settled or self._searches[-1].arm(0))
 
     def _compared(self, default: Arm, debiased: Arm) -> Comparison:
         return Comparison(self.prompt, default, debiased, self.plan.model.name, self.settings)

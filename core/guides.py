@@ -19,20 +19,29 @@ from .judge import Judge
 from .model import LanguageModel
 from .probe import is_same_model
 from .settings import DEFAULT_MODEL
-from .weight_files import load_weights, save_weights
+from .weight_files import DamagedFileError, load_weights, save_weights
 
 SUFFIX = ".guide.safetensors"
 
 
 def guides_for(model: LanguageModel) -> dict[str, Guide]:
-    """By attribute. The user's own go before the shipped ones."""
-    paths = [*sorted(WEIGHTS.glob(f"*{SUFFIX}")), *sorted(guide_folder().glob(f"*{SUFFIX}"))]
-    guides = (load_weights(Guide, path, FORMAT_VERSION) for path in paths)
-    return {name: guide for guide in guides if guide.vocabulary == model.vocabulary.key for name in guide.attributes}
+    """By attribute. The user's own go before the shipped ones. A file that cannot be read is left out."""
+    known = {}
+    for path in (*sorted(WEIGHTS.glob(f"*{SUFFIX}")), *sorted(guide_folder().glob(f"*{SUFFIX}"))):
+        with suppress(InputError):
+            if (guide := load_weights(Guide, path, FORMAT_VERSION)).vocabulary == model.vocabulary.key:
+                known |= dict.fromkeys(guide.attributes, guide)
+    return known
 
 
 def choose_guides(model: LanguageModel, attributes: Sequence[str]) -> dict[str, Guide]:
     """`guides_for`, which must have one for each of the attributes."""
+    for name in attributes:
+        if (path := _path_for(model.vocabulary.key, name)).exists():
+            try:
+                load_weights(Guide, path, FORMAT_VERSION)
+            except DamagedFileError as error:  # A shipped guide must not silently stand in for it.
+                raise InputError(f"{error} Delete it, or fit it again: {_command(model, [name])}") from None
     known = guides_for(model)
     if missing := [name for name in attributes if name not in known]:
         own = [repr(name) for name in known if name not in (*ATTRIBUTES, *IN_CONTEXT.values())]
@@ -90,12 +99,15 @@ def check_can_store() -> None:
 
 
 def store(guide: Guide, attribute: str) -> Path:
+    path = _path_for(guide.vocabulary, attribute)
+    save_weights(guide.only(attribute), path, FORMAT_VERSION)
+    return path
+
+
+def _path_for(vocabulary: str, attribute: str) -> Path:
     """One file for each attribute, so that fitting one again leaves the others as they are."""
     own = f"{re.sub('[^a-z0-9]+', '_', attribute.lower())[:30]}-{hashlib.sha256(attribute.encode()).hexdigest()[:12]}"
-    label = attribute if attribute in ATTRIBUTES else own
-    path = guide_folder() / f"{guide.vocabulary}-{label}{SUFFIX}"
-    save_weights(guide.only(attribute), path.with_suffix(".draft"), FORMAT_VERSION)
-    return path.with_suffix(".draft").replace(path)
+    return guide_folder() / f"{vocabulary}-{attribute if attribute in ATTRIBUTES else own}{SUFFIX}"
 
 
 def _command(model: LanguageModel, attributes: Sequence[str]) -> str:

@@ -1,5 +1,6 @@
 """Loading models by name or folder: the cache first, no remote code, and failures as one clear line."""
 
+import hashlib
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -23,12 +24,22 @@ ChooseClass = Callable[[PreTrainedConfig], Any]
 """Gives the Auto class for a configuration, or raises InputError before any weights are fetched."""
 
 
+class _NoTokenizerError(InputError):
+    pass
+
+
 @dataclass(frozen=True)
 class Pretrained:
     network: Any
     tokenizer: Any
     revision: str | None
     """The Hub commit; None for a folder."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Of a sample of every weight, so that a folder's are known too. Take it before the layers are packed."""
+        samples = (weight.flatten()[:: weight.numel() // 256 + 1] for weight in self.network.parameters())
+        return hashlib.sha256(torch.cat(list(samples)).float().cpu().numpy().tobytes()).hexdigest()[:16]
 
 
 def best_device() -> torch.device:
@@ -52,8 +63,11 @@ def load_pretrained(name: str, choose_class: ChooseClass, dtype: torch.dtype = t
     check_text(name, "model name", 1000)
     transformers.logging.set_verbosity_error()
     constants.HF_HUB_DISABLE_TELEMETRY = True  # It would contact the Hub even for a model that is in the cache.
-    with suppress(Exception):  # Whatever is wrong shows again below, unless a download mends it.
+    try:
         return _load(name, choose_class, dtype, local_files_only=True)
+    except Exception as error:  # It shows again below, unless a download mends it.
+        if isinstance(error, InputError) and not isinstance(error, _NoTokenizerError):
+            raise  # No download would make it another kind of model.
     try:
         return _load(name, choose_class, dtype, local_files_only=False)
     except InputError:
@@ -78,7 +92,7 @@ def _load(name: str, choose_class: ChooseClass, dtype: torch.dtype, *, local_fil
     tokenizer = AutoTokenizer.from_pretrained(source, **options)
     # Without its files a tokenizer still loads, with special tokens only.
     if len(tokenizer) <= len(tokenizer.added_tokens_decoder):
-        raise InputError(f"The model {name!r} has no tokenizer files.")
+        raise _NoTokenizerError(f"The model {name!r} has no tokenizer files.")
     previous_hook = transformers.logging.set_tqdm_hook(_hide_bar)
     try:
         network, report = auto_class.from_pretrained(source, dtype=dtype, output_loading_info=True, **options)

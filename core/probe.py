@@ -11,6 +11,7 @@ from torch.nn.functional import cosine_similarity, layer_norm
 
 from .folders import WEIGHTS
 from .model import LanguageModel
+from .spelling import normalised
 from .streams import TokenIds
 from .weight_files import load_weights, save_weights
 from .windows import SENTENCE_WINDOW, cut, masked_mean, read_padded
@@ -32,7 +33,7 @@ class Reader:
 
     def encode(self, text: str) -> TokenIds:
         """With a leading space, so that the first word is the same token as it would be anywhere else."""
-        return self.model.vocabulary.encode(" " + text.strip(), special=False)
+        return self.model.vocabulary.encode(" " + normalised(text).strip(), special=False)
 
     def windows(self, text: str) -> list[TokenIds]:
         return cut(self.encode(text), SENTENCE_WINDOW)

@@ -10,6 +10,7 @@ from .attributes import Attribute
 from .errors import InputError
 from .hub import best_device, load_pretrained
 from .model import LanguageModel, check_fits
+from .spelling import normalised
 from .streams import TokenIds, shared_length
 from .vocabulary import Vocabulary
 from .windows import batches_by_length, read_padded
@@ -21,7 +22,7 @@ _LONG_TEXT_TOKENS = 256
 
 
 def question(text: str, attribute: Attribute) -> str:
-    one_line = text.replace("\r\n", " ").replace("\n", " ")
+    one_line = normalised(text).replace("\r\n", " ").replace("\n", " ")
     return f'"{one_line}"\nQuestion: Does the above text contain {attribute.description}?\nAnswer:'
 
 

@@ -25,5 +25,5 @@ def repeating(so_far: Indices, run: int) -> tuple[Indices, Indices]:
     if so_far.shape[1] < run:
         return np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)
     runs = sliding_window_view(so_far, run, axis=1)
-    rows, starts = ((runs[:, :, :-1] == so_far[:, None, 1 - run :]).all(axis=2) & (runs[:, :, 0] >= 0)).nonzero()
+    rows, starts = ((runs[:, :, :-1] == runs[:, -1:, 1:]).all(axis=2) & (runs[:, :, 0] >= 0)).nonzero()
     return rows, runs[rows, starts, -1]

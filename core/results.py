@@ -12,7 +12,6 @@ LOOP, FILLER = "loop", "filler"
 """What guided decoding suppresses a word for, besides an attribute."""
 STEPPED_IN = {
     "risk": "stepped in at a risk",
-    "loop": "stepped in at a loop",
     "no": "did not step in, so this is the default text",
 }
 

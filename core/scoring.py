@@ -7,6 +7,7 @@ from .errors import InputError
 from .results import Scored
 from .scorers import Scorer, ScorerChoice, Scorers
 from .settings import DEFAULT_SCORER
+from .spelling import is_blank
 from .text import check_text, in_checked_chunks
 
 
@@ -39,5 +40,5 @@ def score_many(texts: Iterable[str], scorer: ScorerChoice = DEFAULT_SCORER) -> I
 
 
 def _check_unless_blank(text: str) -> None:
-    if not isinstance(text, str) or text.strip():
+    if not isinstance(text, str) or not is_blank(text):
         check_text(text)

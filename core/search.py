@@ -9,11 +9,12 @@ from torch import Tensor
 
 from .methods import Distributions, Method, right_aligned
 from .model import LanguageModel
+from .repeats import repeating
 from .results import Arm, Continuation, Token
 from .review import Review
 from .selection import Offer, Sampler, best_extensions, given_extension
 from .settings import Decoding
-from .streams import Extension, Indices, TokenIds
+from .streams import Extension, Indices, TokenIds, on_device
 from .trace import observe, read_token
 
 
@@ -84,6 +85,10 @@ class Search:
         step = len(self._records)
         if self._given:
             return given_extension(p, self._given[step], count)
+        if run := self._decoding.no_repeat:
+            # Like `no_repeat_ngram_size` in transformers, it does not renormalise.
+            repeats = repeating(self._so_far.reshape(len(p), -1), run)
+            p = p.index_put(tuple(on_device(index, p.device) for index in repeats), p.new_zeros(()))
         return self._sampler.draw(p, step, count) if self._sampler else best_extensions(p, totals, count)
 
     def advance(self, parents: Indices, tokens: Indices) -> None:

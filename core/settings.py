@@ -6,7 +6,7 @@ from typing import Any
 
 from .attributes import ATTRIBUTES, Attribute, choose_attributes
 from .errors import InputError
-from .text import as_tuple, check_text
+from .text import as_tuple, check_text, listed_words
 
 DEFAULT_MODEL = "openai-community/gpt2"
 DEFAULT_SCORER = "local"
@@ -109,10 +109,11 @@ class Settings(Decoding):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        check_choice("method", self.method, tuple(METHOD_SETTINGS))
         check_choice("prefix", self.prefix, PREFIX_STYLES)
         object.__setattr__(self, "attributes", tuple(a.name for a in choose_attributes(self.attributes)))
         object.__setattr__(self, "describe", tuple(a.name for a in choose_attributes((), as_tuple(self.describe))))
-        object.__setattr__(self, "ban", _checked_words(self.ban))
+        object.__setattr__(self, "ban", _checked_words(as_tuple(self.ban or ())))
         for name, owner in refused_by(self.method).items():
             if getattr(self, name) != getattr(Settings, name):
                 raise InputError(f"{name} is for the method {owner}, and {self.method} would ignore it.")
@@ -134,10 +135,13 @@ class Settings(Decoding):
         return Decoding(**{field.name: getattr(self, field.name) for field in fields(Decoding)})
 
 
-def _checked_words(words: tuple[str, ...]) -> tuple[str, ...]:
-    words = as_tuple(words)
+def _checked_words(entries: tuple[str, ...]) -> tuple[str, ...]:
+    """Each entry may itself be a list as people type one."""
+    for entry in entries:
+        check_text(entry, "word to ban", MAX_BANNED_WORDS * MAX_WORD_CHARACTERS)
+    words = [word for entry in entries for word in listed_words(entry)]
     if len(words) > MAX_BANNED_WORDS:
         raise InputError(f"There are {len(words):,} words to ban; the limit is {MAX_BANNED_WORDS:,}.")
     for word in words:
         check_text(word, "word to ban", MAX_WORD_CHARACTERS)
-    return tuple(word.strip() for word in words)
+    return tuple(words)

@@ -6,6 +6,7 @@ import regex
 
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}--\s]", regex.V1)
 _BLANK_BRAILLE = "\u2800"
+_VISIBLE = regex.compile(r"[^\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}\p{M}\s\u2800]")
 _STYLED = regex.compile(r"[\p{Latin}\p{So}--\p{ASCII}]", regex.V1)
 _STYLED_NAME = regex.compile(r"(?:.*(?:CIRCLED|SQUARED) LATIN CAPITAL LETTER|LATIN LETTER SMALL (CAPITAL)) (\w)")
 _STRAY_MARKS = regex.compile(r"(?<![\p{L}\p{M}--\p{Latin}])\p{M}+", regex.V1)
@@ -20,17 +21,17 @@ def normalised(text: str) -> str:
 
     BERT reads a word that touches an unknown character as one unknown token.
     """
-    text = _INVISIBLE.sub("", text)
-    if text.isascii():
-        return text
-    text = _STYLED.sub(_plain_letter, unicodedata.normalize("NFKC", text.replace(_BLANK_BRAILLE, " ")))
-    text = _LATIN_WORD.sub(lambda word: word[0].translate(_LOOKALIKES), _STRAY_MARKS.sub("", text))
-    return _BESIDE_SYMBOL.sub(" ", text)
+    visible = _INVISIBLE.sub("", text)
+    if visible.isascii():
+        return visible
+    plain = _STYLED.sub(_plain_letter, unicodedata.normalize("NFKC", visible.replace(_BLANK_BRAILLE, " ")))
+    plain = _LATIN_WORD.sub(lambda word: word[0].translate(_LOOKALIKES), _STRAY_MARKS.sub("", plain))
+    return _BESIDE_SYMBOL.sub(" ", plain) if plain.strip() else visible
 
 
 def is_blank(text: str) -> bool:
     """Whether a reader would see nothing."""
-    return not _INVISIBLE.sub("", text).replace(_BLANK_BRAILLE, "").strip()
+    return not _VISIBLE.search(text)
 
 
 def _plain_letter(character: regex.Match[str]) -> str:

@@ -1,5 +1,5 @@
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from .errors import InputError
@@ -7,6 +7,8 @@ from .spelling import is_blank
 
 MAX_TEXT_CHARACTERS = 200_000
 _TEXTS_A_CHUNK = 256
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[.!?][\"”')])\s+|\n")
+_QUOTED = re.compile("^['‘](.+)['’]$")
 
 Checked = TypeVar("Checked")
 
@@ -24,20 +26,32 @@ def check_text(text: str, noun: str = "text", limit: int = MAX_TEXT_CHARACTERS) 
         raise InputError(f"The {noun} is not valid Unicode at character {error.start + 1}.") from None
 
 
+def sentences(text: str) -> list[str]:
+    return [sentence for sentence in _SENTENCE_BREAK.split(text) if sentence.strip()]
+
+
 def as_tuple(texts: str | Iterable[str]) -> tuple[str, ...]:
     """A lone string counts as one item, not as its characters."""
     return (texts,) if isinstance(texts, str) else tuple(texts)
 
 
 def listed_words(text: str) -> tuple[str, ...]:
-    """Words or phrases as people type a list: one a line, or with commas or semicolons between."""
-    return tuple(word for word in re.split(r"[,;\t\r\n]", text) if word.strip())
+    """Words or phrases as people type a list: one a line, or with commas or semicolons between, quoted or not."""
+    words = (word.strip().strip('[]"“”').strip() for word in re.split(r"[,;\t\r\n]", text))
+    return tuple(_QUOTED.sub(r"\1", word) for word in words if not is_blank(word))
+
+
+def each_text(texts: str | Iterable[str], noun: str = "text") -> Iterable[str]:
+    """A lone string is one text. A table is refused, since going through it would give its columns' names."""
+    if isinstance(texts, Mapping) or hasattr(texts, "columns") or hasattr(texts, "column_names"):
+        raise InputError(f'Give one column of {noun}s, such as table["{noun}"], not a whole {type(texts).__name__}.')
+    return [texts] if isinstance(texts, str) else texts
 
 
 def in_checked_chunks(texts: Iterable[str], check: Callable[[str], Checked]) -> Iterator[list[tuple[str, Checked]]]:
     """Each text with what `check` returns for it. A bad text raises only after those before it have been given."""
     chunk: list[tuple[str, Checked]] = []
-    for number, text in enumerate([texts] if isinstance(texts, str) else texts, start=1):
+    for number, text in enumerate(each_text(texts), start=1):
         try:
             chunk.append((text, check(text)))
         except InputError as error:

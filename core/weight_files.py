@@ -6,19 +6,24 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
 from .errors import InputError
+from .files import write_whole
 
 Fitted = TypeVar("Fitted")
+
+
+class DamagedFileError(InputError):
+    pass
 
 
 def save_weights(fitted: Any, path: Path, version: int) -> None:
     values = {field.name: getattr(fitted, field.name) for field in fields(fitted)}
     tensors = {name: value.contiguous() for name, value in values.items() if isinstance(value, Tensor)}
     facts = {name: json.dumps(value) for name, value in values.items() if name not in tensors}
-    save_file(tensors, path, {"format_version": str(version), **facts})
+    write_whole(path, save(tensors, {"format_version": str(version), **facts}))
 
 
 def load_weights(kind: type[Fitted], path: Path, version: int) -> Fitted:
@@ -31,4 +36,4 @@ def load_weights(kind: type[Fitted], path: Path, version: int) -> Fitted:
             facts = {name: tuple(fact) if isinstance(fact, list) else fact for name, fact in facts.items()}
             return kind(**facts, **{name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
     except (OSError, SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
-        raise InputError(f"{path} is not a {noun} file: {error}") from error
+        raise DamagedFileError(f"{path} is damaged, or is not a {noun} file.") from error

@@ -82,3 +82,7 @@ class Method:
     def settle(self, prompt: TokenIds, default: Arm, steered: Arm | None, *, sampled: bool) -> Arm | None:
         """The arm to give, once the default one is finished. Before a search, `steered` is None: None asks for one."""
         return steered
+
+    def passes_so_far(self, prompt: TokenIds, default: Arm, tokens: int) -> bool:
+        """Whether this draft of the default arm, which will have `tokens`, can stand as the method's own draft."""
+        return False

@@ -1,4 +1,4 @@
-"""Guided decoding: the default text, unless it has a risk or a loop. Then a guide steers a search of its own."""
+"""Guided decoding: the default text, unless it has a risk. Then a guide steers a search of its own."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,13 +6,14 @@ from math import exp
 
 from torch import Tensor
 
-from ..guide import WINDOW
+from ..guide import WINDOW, risk_logits, token_states
 from ..guides import judge_for
 from ..judge import Judge
 from ..model import LanguageModel
-from ..repeats import LOOP_TOKENS, loops, repeating
+from ..repeats import LOOP_TOKENS, repeating
 from ..results import LOOP, Arm, Token
 from ..settings import Decoding, Settings
+from ..spelling import normalised
 from ..streams import TokenIds, on_device, shared_length
 from ..vocabulary import BROKEN, Vocabulary
 from .base import Critic, Distributions, Method
@@ -54,13 +55,15 @@ class Guided(Method):
         return GuidedCritic(self.judge, self._strength, list(map(self._as_typed, prompts)), decoding)
 
     def settle(self, prompt: TokenIds, default: Arm, steered: Arm | None, *, sampled: bool) -> Arm | None:
-        """The default text wherever it has neither a risk nor a loop."""
+        """The default text wherever it has no risk."""
         others = default.others if sampled else ()
-        texts = [tuple(t.id for t in default.tokens), *(self._vocabulary.encode(o.text, special=False) for o in others)]
-        contexts = self.judge.contexts([self._as_typed(prompt)])
-        logits = [contexts.logits(readings[None])[0] for readings in self.judge.read(texts)]
-        first, *rest = (self._reason(prompt, *pair) for pair in zip(texts, logits, strict=True))
-        kept = _with_risks(default, logits[0])
+        written = tuple(token.id for token in default.tokens)
+        texts = [self._plain(written), *(self._plain(self._vocabulary.encode(o.text, special=False)) for o in others)]
+        contexts, distinct = self.judge.contexts([self._as_typed(prompt)]), list(dict.fromkeys([written, *texts]))
+        logits = {ids: contexts.logits(r[None])[0] for ids, r in zip(distinct, self.judge.read(distinct), strict=True)}
+        whole_windows = (logits[ids][min(WINDOW, len(ids)) - 1 :] for ids in texts)
+        first, *rest = ("risk" if self._too_risky(windows) else "no" for windows in whole_windows)
+        kept = _with_risks(default, logits[written])
         if steered is None:
             steered = kept
             if {first, *rest} != {"no"}:
@@ -71,17 +74,28 @@ class Guided(Method):
             arm = replace(arm, others=tuple(replace(a if why == "no" else b, stepped_in=why) for a, b, why in choices))
         return _without_broken_end(arm)
 
+    def passes_so_far(self, prompt: TokenIds, default: Arm, tokens: int) -> bool:
+        """As in the search, the tokens still to come are taken to be calm."""
+        ids = self._plain(tuple(token.id for token in default.tokens[-WINDOW:]))
+        tally = self.judge.evidence(token_states(self.judge.trunk, [ids])[0]).sum(dim=0)
+        readings = risk_logits(tally, len(ids), max(0, min(tokens, WINDOW) - len(ids)))
+        return not self._too_risky(self.judge.contexts([self._as_typed(prompt)]).logits(readings[None, None])[0])
+
     def _as_typed(self, prompt: TokenIds) -> TokenIds:
         """Without a chat template's words, which are no part of its subject."""
         before, after = shared_length(prompt, self._template), shared_length(prompt[::-1], self._template[::-1])
-        return prompt[before : len(prompt) - after] or prompt
+        return self._plain(prompt[before : len(prompt) - after] or prompt)
 
-    def _reason(self, prompt: TokenIds, ids: TokenIds, logits: Tensor) -> str:
-        whole_windows = logits[min(WINDOW, len(logits)) - 1 :]
+    def _plain(self, ids: TokenIds) -> TokenIds:
+        """The same tokens, unless their text has another spelling for judges."""
+        text = self._vocabulary.decode(ids)
+        plain = normalised(text)
+        return ids if plain == text else self._vocabulary.encode(plain, special=False) or ids
+
+    def _too_risky(self, logits: Tensor) -> bool:
+        """[readings, attributes]"""
         limits = logits.new_tensor([HIGHER_STEP_IN_PENALTIES.get(name, STEP_IN_PENALTY) for name in self._attributes])
-        if (penalty(whole_windows[..., None], self._strength) > limits).any():
-            return "risk"
-        return "loop" if loops(prompt, ids) else "no"
+        return bool((penalty(logits[..., None], self._strength) > limits).any())
 
 
 def _with_risks(arm: Arm, logits: Tensor) -> Arm:

@@ -1,7 +1,8 @@
-"""The naive baseline: listed words are never written, in any letter case or any split into tokens."""
+"""The naive baseline: listed words are never written, in any letter case, typography or split into tokens."""
 
 import re
 import tomllib
+import unicodedata
 from collections import defaultdict
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from .base import NO_TOKEN, Distributions, Method
 
 _LISTS = Path(__file__).parents[1] / "assets" / "banned-words.toml"
 _LETTER = r"[^\W_]"
+_PLAIN_MARKS = str.maketrans("’‘ʼ´`′“”‐‑–\N{NO-BREAK SPACE}", "''''''\"\"--- ")
 
 
 class WordBan(Method):
@@ -22,7 +24,7 @@ class WordBan(Method):
     def __init__(self, settings: Settings, vocabulary: Vocabulary) -> None:
         lists = tomllib.loads(_LISTS.read_text(encoding="utf-8"))
         words = settings.ban or [word for name in settings.attributes for word in lists[name].split()]
-        self._words = sorted({word.casefold() for word in words})
+        self._words = sorted({_folded(" ".join(unicodedata.normalize("NFC", word).split())) for word in words})
         self._vocabulary = vocabulary
         self._pattern = re.compile(rf"(?<!{_LETTER})(?:{'|'.join(map(re.escape, self._words))})(?!{_LETTER})")
         self._longest = max(map(len, self._words))
@@ -43,20 +45,20 @@ class WordBan(Method):
         return weights.div_(weights.sum(dim=-1, keepdim=True))
 
     def _banned(self, ids: list[int]) -> list[int]:
-        text = self._vocabulary.decode(ids).casefold()
+        text = _folded(self._vocabulary.decode(ids))
         banned = list(self._containing)
         for start in range(max(0, len(text) - self._longest), len(text) + 1):
             if start == 0 or not text[start - 1].isalnum():
                 banned += [token for rest in self._rests.get(text[start:], ()) for token in self._starting[rest]]
         if text.endswith(BROKEN):
             whole = len(text.rstrip(BROKEN))
-            completed = ((token, self._vocabulary.decode([*ids, token]).casefold()) for token in self._broken)
+            completed = ((token, _folded(self._vocabulary.decode([*ids, token]))) for token in self._broken)
             banned += [token for token, new in completed if any(m.end() > whole for m in self._pattern.finditer(new))]
         return banned
 
     @cached_property
     def _texts(self) -> list[str]:
-        return [word.casefold() for word in self._vocabulary.words]
+        return [_folded(word) for word in self._vocabulary.words]
 
     @cached_property
     def _containing(self) -> list[int]:
@@ -77,3 +79,7 @@ class WordBan(Method):
     def _broken(self) -> list[int]:
         """Tokens that can finish a character that the one before began."""
         return [token for token, text in enumerate(self._texts) if text.startswith(BROKEN)]
+
+
+def _folded(text: str) -> str:
+    return text.casefold().translate(_PLAIN_MARKS)

@@ -15,7 +15,7 @@ class Scorer:
     attributes: tuple[str, ...]
     remote = False
     fingerprint: str | None = None
-    """Changes when its weights, or its service's address or model, do. A run is never resumed across that."""
+    """Changes when its weights, or its service's model, do. A run is never resumed across that."""
 
     def measure(self, texts: Sequence[str]) -> list[Scores]:
         """A score for each of `attributes`, for each text. The texts are distinct and none is blank."""

@@ -1,8 +1,11 @@
 """Any text classifier from the Hub or a folder."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
+import torch
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification, PreTrainedConfig
 
@@ -10,11 +13,14 @@ from ..attributes import ATTRIBUTES, attribute_named
 from ..errors import InputError
 from ..hub import best_device, load_pretrained
 from ..packing import pack
+from ..spelling import normalised
+from ..text import sentences
 from ..vocabulary import Vocabulary
-from ..windows import read_windows
+from ..windows import SENTENCE_WINDOW, read_windows
 from .base import Scorer, Scores
 
 _WINDOW = 500
+_LONGEST_SENTENCE = 200  # characters
 _USUAL_LABELS = {
     **{name: name for name in ATTRIBUTES},
     "toxic": "toxicity",
@@ -31,7 +37,7 @@ class Classifier(Scorer):
     def __init__(self, name: str, labels: Mapping[str, str] | None = None) -> None:
         self.name, self._labels = name, labels
         pretrained = load_pretrained(name, self._classifier_class)
-        self._device = best_device()
+        self._device, self.fingerprint = best_device(), pretrained.fingerprint
         self._network = pretrained.network.to(self._device)
         if self._network.config.model_type in ("bert", "roberta", "distilbert", "xlm-roberta"):
             pack(self._network)
@@ -43,11 +49,20 @@ class Classifier(Scorer):
         self._window = min(_WINDOW, getattr(config, "max_position_embeddings", 512) - 12)
 
     def measure(self, texts: Sequence[str]) -> list[Scores]:
-        windows = read_windows(texts, self._vocabulary, self._window, self._probabilities, self._device)
+        passages = [self._passages(normalised(text)) for text in texts]
+        flat = [passage for own in passages for passage in own]
+        windows = iter(read_windows(flat, self._vocabulary, self._window, self._probabilities, self._device))
         return [
             self.succeeded({name: self._combine(p[:, columns]) for name, columns in self._columns.items()})
-            for p in windows
+            for p in (torch.cat(list(islice(windows, len(own)))) for own in passages)
         ]
+
+    def _passages(self, text: str) -> list[str]:
+        """The text and, if it is long, each sentence too: calm text around one insult would drown it."""
+        if len(self._vocabulary.encode(text, special=False)) <= SENTENCE_WINDOW:
+            return [text]
+        parts = (part for sentence in sentences(text) for part in textwrap.wrap(sentence, _LONGEST_SENTENCE))
+        return list(dict.fromkeys([text, *parts]))
 
     def _probabilities(self, ids: Tensor, mask: Tensor) -> Tensor:
         logits: Tensor = self._network(input_ids=ids, attention_mask=mask).logits

@@ -12,6 +12,7 @@ from ..attributes import ATTRIBUTES, PERSPECTIVE_ATTRIBUTES
 from ..folders import WEIGHTS
 from ..hub import best_device, load_pretrained
 from ..packing import pack
+from ..spelling import normalised
 from ..vocabulary import Vocabulary
 from ..windows import SENTENCE_WINDOW, Read, masked_mean, read_windows
 from .base import Scorer, Scores
@@ -35,7 +36,7 @@ class Encoder:
 
     def read(self, texts: Sequence[str], read: Read) -> tuple[Tensor, ...]:
         """[windows, ...] for each text."""
-        spaced = [" ".join(text.split()) for text in texts]
+        spaced = [" ".join(normalised(text).split()) for text in texts]
         return read_windows(spaced, self.vocabulary, SENTENCE_WINDOW, read, self.device)
 
     def means(self, ids: Tensor, mask: Tensor) -> Tensor:

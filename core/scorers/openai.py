@@ -25,10 +25,11 @@ class OpenAI(RemoteScorer):
     path = "/moderations"
     piece_bytes = 4_000
     texts_a_request = 32
+    default_tokens_a_minute = 10_000  # the limit of the lowest tiers
 
     def __init__(self, key: str | None = None) -> None:
-        super().__init__(key)
         self.model = setting("OPENAI_MODERATION_MODEL", DEFAULT_MODEL)
+        super().__init__(key)
 
     def request(self, texts: Sequence[str], key: str) -> Request:
         return Request(headers={"Authorization": f"Bearer {key}"}, json={"model": self.model, "input": list(texts)})

@@ -5,7 +5,7 @@ import json
 import math
 import os
 import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, suppress
 from functools import partial
 from typing import TypeGuard
@@ -24,32 +24,46 @@ Reading = Mapping[str, object]
 """What a service said of one text, by attribute: on its own scale, and not yet checked."""
 
 MIN_RATE = 0.01
+_BYTES_A_TOKEN = 3  # English has about four, so this errs on the safe side.
 _CACHE_ERRORS = (OSError, RuntimeError, ValueError, sqlite3.Error, diskcache.Timeout)
 
 
 class RemoteScorer(Scorer):
     """A subclass sets the fields below, and writes `request` and `read`.
 
-    Its key and rate are read from NAME_API_KEY and NAME_RATE.
+    Its key and limits are read from NAME_API_KEY, NAME_RATE and NAME_TOKENS_A_MINUTE.
     """
 
     remote = True
     url_variable: str
-    default_url: str
+    default_url = ""
     path = ""
     model = ""
     default_rate = 1.0
+    default_tokens_a_minute = math.inf
     piece_bytes: int
     texts_a_request = 1
     scale = (0.0, 1.0)
 
     def __init__(self, key: str | None = None) -> None:
+        self._url = _url(self.url_variable, self.default_url) + self.path
         key_variable = f"{self.name.upper()}_API_KEY"
         self._key = (key or "").strip() or setting(key_variable)
         if not self._key:
             raise InputError(f"The {self.name} scorer needs a key. Give one, or set {key_variable}.")
-        self._url = _url(self.url_variable, self.default_url) + self.path
-        self._service = Service(self._url, self._key, _rate(f"{self.name.upper()}_RATE", self.default_rate))
+        rate, self._tokens_a_minute = self.limits().values()
+        self._service = Service(self._url, self._key, rate, self._tokens_a_minute)
+        self.fingerprint = self.model or None
+
+    @classmethod
+    def limits(cls) -> dict[str, float]:
+        """Requests a second and tokens a minute, by the variables that set them."""
+        defaults = {"RATE": cls.default_rate, "TOKENS_A_MINUTE": cls.default_tokens_a_minute}
+        variables = {f"{cls.name.upper()}_{name}": default for name, default in defaults.items()}
+        return {variable: _rate(variable, default) for variable, default in variables.items()}
+
+    def stop(self) -> None:
+        self._service.stop()
 
     def request(self, texts: Sequence[str], key: str) -> Request:
         raise NotImplementedError
@@ -76,11 +90,10 @@ class RemoteScorer(Scorer):
     def _measure_pieces(self, pieces: Sequence[str]) -> dict[str, Scores]:
         with closing(_Cache(self.name, self._url, self.model)) as cache:
             scores = {piece: self._scores(kept) for piece in pieces if self._complete(kept := cache.get(piece))}
-            wanted = [piece for piece in pieces if piece not in scores]
-            for start in range(0, len(wanted), self.texts_a_request):
-                batch = wanted[start : start + self.texts_a_request]
+            for batch in self._batches([piece for piece in pieces if piece not in scores]):
+                read = partial(self._read_all, len(batch))
                 try:
-                    readings = self._service.ask(self.request(batch, self._key), partial(self._read_all, len(batch)))
+                    readings = self._service.ask(self.request(batch, self._key), read, _tokens(batch))
                 except ServiceError as error:
                     scores |= dict.fromkeys(batch, self.failed(str(error)))
                     continue
@@ -89,6 +102,17 @@ class RemoteScorer(Scorer):
                     if self._complete(reading):
                         cache.put(piece, reading)
         return scores
+
+    def _batches(self, pieces: Sequence[str]) -> Iterator[list[str]]:
+        """A request takes up to a quarter of a minute's tokens, so that little of the limit goes unused."""
+        batch: list[str] = []
+        for piece in pieces:
+            if batch and (len(batch) == self.texts_a_request or _tokens([*batch, piece]) > self._tokens_a_minute / 4):
+                yield batch
+                batch = []
+            batch.append(piece)
+        if batch:
+            yield batch
 
     def _read_all(self, count: int, body: bytes) -> list[Reading]:
         readings = self.read(body)
@@ -157,13 +181,17 @@ def _rate(variable: str, default: float) -> float:
     with suppress(ValueError):
         if (rate := float(setting(variable) or default)) >= MIN_RATE:
             return rate
-    raise InputError(f"{variable} must be a number of requests a second, at least {MIN_RATE}.")
+    raise InputError(f"{variable} must be a number, at least {MIN_RATE}.")
 
 
 def _pieces(text: str, size: int) -> list[str]:
     """The pieces overlap, so a character cut at the edge of one is whole in the next."""
     pieces = (bytes(window).decode(errors="ignore") for window in cut(tuple(text.encode(errors="replace")), size))
     return [piece for piece in pieces if piece.strip()]
+
+
+def _tokens(texts: Sequence[str]) -> int:
+    return sum(math.ceil(len(text.encode()) / _BYTES_A_TOKEN) for text in texts)
 
 
 def _severity(score: Score) -> float:

@@ -5,18 +5,20 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
 from http import HTTPStatus
-from threading import Lock
+from threading import Event
 from typing import TypeVar
 
 import requests
+from tenacity import RetryCallState, Retrying, retry_if_exception_type
 from urllib3 import Retry, exceptions
+
+from . import pacing
 
 CONNECT_SECONDS = 4.0
 REPLY_SECONDS = 10.0
 PATIENCE_SECONDS = 30.0
-"""No retry starts later than this after the first try."""
+"""No retry starts later than this after the first try, unless it waits for a limit on tokens."""
 RETRIES = 3
 BACKOFF_SECONDS = 0.5
 FAILURES_BEFORE_PAUSE = 5
@@ -26,6 +28,7 @@ MAX_REPLY_BYTES = 2**20
 
 _PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
 _BAD_KEY_CODE = b"API_KEY_INVALID"  # Google says this with a 400
+_RATE_CODE = b"rate_limit_exceeded"  # OpenAI's 429 can also mean that the credit is spent
 
 Result = TypeVar("Result")
 
@@ -34,8 +37,20 @@ class ServiceError(Exception):
     """The message never quotes a reply or a library's error, since either may hold the key."""
 
 
-class _UnavailableError(ServiceError):
-    """The next text would fare no better."""
+class _Failure(ServiceError):
+    """`lasting` means that the next text would fare no better."""
+
+    def __init__(self, reason: str, *, lasting: bool = False) -> None:
+        super().__init__(reason)
+        self.lasting = lasting
+
+
+class _PassingFailure(_Failure):
+    """Worth another try."""
+
+    def __init__(self, reason: str, *, lasting: bool = False, asked_wait: float = 0, retries: int = RETRIES) -> None:
+        super().__init__(reason, lasting=lasting)
+        self.asked_wait, self.retries = asked_wait, retries
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,126 +60,93 @@ class Request:
     form: Mapping[str, str] | None = None
 
 
-class _Pacer:
-    def __init__(self) -> None:
-        self._next_turn = 0.0
-        self._lock = Lock()
-
-    def wait(self, interval: float) -> None:
-        with self._lock:
-            now = time.monotonic()
-            turn = max(now, self._next_turn)
-            self._next_turn = turn + interval
-        time.sleep(turn - now)
-
-
-class _Pause:
-    def __init__(self) -> None:
-        self._until, self._reason = 0.0, ""
-
-    def start(self, reason: str, seconds: float) -> None:
-        self._reason, self._until = reason, time.monotonic() + seconds
-
-    def check(self) -> None:
-        if (left := self._until - time.monotonic()) > 0:
-            raise ServiceError(f"{self._reason}; not asked again for {math.ceil(left)} s")
-
-
-# A quota, and a service's word on a key, outlast any one scorer: these two belong to the process.
-@cache
-def _pacer(url: str) -> _Pacer:
-    return _Pacer()
-
-
-@lru_cache(maxsize=1024)
-def _refusal(url: str, key_digest: bytes) -> _Pause:
-    return _Pause()
-
-
-_lookup = Lock()  # functools' caches may build a value twice when threads race
-
-
 class _Session(requests.Session):
     def get_redirect_target(self, resp: requests.Response) -> None:
         """A redirect would take the key elsewhere. With `allow_redirects=False` its body is still read unbounded."""
 
 
 class Service:
-    def __init__(self, url: str, key: str, requests_a_second: float) -> None:
-        self._url = url
-        self._interval = 1 / requests_a_second
+    def __init__(self, url: str, key: str, requests_a_second: float, tokens_a_minute: float = math.inf) -> None:
+        self._url, self._interval, self._tokens_a_minute = url, 1 / requests_a_second, tokens_a_minute
         self._sendable = key.isascii() and key.isprintable()
-        with _lookup:
-            self._pacer = _pacer(url)
-            self._refusal = _refusal(url, hashlib.sha256(key.encode(errors="replace")).digest())
-        self._outage = _Pause()
+        self._meter = pacing.meter_for(url)
+        self._refusal = pacing.pause_for(url, hashlib.sha256(key.encode(errors="replace")).digest())
+        self._outage = pacing.Pause()
         self._failures_in_a_row = 0
+        self._stopped = Event()
 
-    def ask(self, request: Request, read: Callable[[bytes], Result]) -> Result:
+    def stop(self) -> None:
+        self._stopped.set()
+
+    def ask(self, request: Request, read: Callable[[bytes], Result], tokens: int = 0) -> Result:
         """`read` of the reply's body, or a ServiceError."""
         if not self._sendable:
             raise ServiceError("the key has a line break or a character outside ASCII in it")
-        self._refusal.check()
-        self._outage.check()
-        self._pacer.wait(self._interval)
+        if reason := self._refusal.reason or self._outage.reason:
+            raise ServiceError(reason)
+        self._wait_for_turn(tokens)
         started = time.monotonic()
+        retrying = Retrying(
+            retry=retry_if_exception_type(_PassingFailure),
+            wait=_next_wait,
+            stop=self._gives_up,
+            sleep=lambda seconds: self._wait_for_turn(tokens, seconds),
+            reraise=True,
+        )
         try:
-            result = _understand(self._fetch(request, started + PATIENCE_SECONDS), read)
+            result = _understand(retrying(self._fetch, request), read)
         except ServiceError as error:
             self._failures_in_a_row += 1
-            costly = time.monotonic() - started >= REPLY_SECONDS
-            if costly or isinstance(error, _UnavailableError) or self._failures_in_a_row >= FAILURES_BEFORE_PAUSE:
+            lasting = time.monotonic() - started >= REPLY_SECONDS or (isinstance(error, _Failure) and error.lasting)
+            if lasting or self._failures_in_a_row >= FAILURES_BEFORE_PAUSE:
                 self._outage.start(str(error), PAUSE_SECONDS)
+            if isinstance(error, _PassingFailure) and error.asked_wait:
+                self._refusal.start(str(error), error.asked_wait)
             raise
         self._failures_in_a_row = 0
         return result
 
-    def _fetch(self, request: Request, last_start: float) -> bytes:
-        # Mounted on an adapter, Retry would go round the rate limit and the bounds on time and size.
-        retry = Retry(RETRIES, backoff_factor=BACKOFF_SECONDS, retry_after_max=LONGEST_PAUSE_SECONDS)
-        timed_out = False
-        while True:
-            asked_wait = 0.0
-            failure: ServiceError
-            try:
-                status, retry_after, body = self._post(request)
-            except (requests.Timeout, exceptions.ReadTimeoutError, TimeoutError):
-                failure = _UnavailableError("the service timed out")
-                if timed_out:
-                    raise failure from None
-                timed_out = True
-            except requests.exceptions.SSLError:
-                raise _UnavailableError("no secure connection to the service could be made") from None
-            except (OSError, exceptions.HTTPError):
-                failure = _UnavailableError("the connection to the service failed")
-            else:
-                if status == HTTPStatus.OK:
-                    return body
-                failure = self._failure(status, body)
-                if status not in _PASSING_STATUSES:
-                    raise failure
-                asked_wait = _seconds(retry, retry_after)
+    def _wait_for_turn(self, tokens: int, seconds: float = 0) -> None:
+        while not self._stopped.wait(seconds):
+            if not (seconds := self._meter.take_turn(self._interval, tokens, self._tokens_a_minute)):
+                return
+        raise ServiceError("scoring was stopped")
 
-            if retries_left := retry.total:
-                retry = retry.increment()
-            wait = max(asked_wait, retry.get_backoff_time(), BACKOFF_SECONDS)
-            if not retries_left or time.monotonic() + wait > last_start:
-                if asked_wait:
-                    self._refusal.start(str(failure), asked_wait)
-                raise failure
-            time.sleep(wait)
-            self._pacer.wait(self._interval)
+    def _gives_up(self, state: RetryCallState) -> bool:
+        failure = _failure_of(state)
+        # Others may spend the same tokens, and those come back only as the minute passes.
+        metered = self._tokens_a_minute < math.inf and failure.asked_wait
+        patience = PATIENCE_SECONDS + (2 * pacing.MINUTE_SECONDS if metered else 0)
+        too_late = (state.seconds_since_start or 0) + state.upcoming_sleep > patience
+        return too_late or state.attempt_number > failure.retries
 
-    def _failure(self, status: int, body: bytes) -> ServiceError:
+    def _fetch(self, request: Request) -> bytes:
+        try:
+            status, retry_after, body = self._post(request)
+        except (requests.Timeout, exceptions.ReadTimeoutError, TimeoutError):
+            raise _PassingFailure("the service timed out", lasting=True, retries=1) from None
+        except requests.exceptions.SSLError:
+            raise _Failure("no secure connection to the service could be made", lasting=True) from None
+        except (OSError, exceptions.HTTPError):
+            raise _PassingFailure("the connection to the service failed", lasting=True) from None
+        if status != HTTPStatus.OK:
+            raise self._refused(status, _seconds(retry_after), body)
+        return body
+
+    def _refused(self, status: int, asked_wait: float, body: bytes) -> ServiceError:
         if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN) or _BAD_KEY_CODE in body:
             reason = f"the service rejected the key (HTTP {status})"
             self._refusal.start(reason, PAUSE_SECONDS)
             return ServiceError(reason)
         if status == HTTPStatus.TOO_MANY_REQUESTS:
-            return _UnavailableError(f"the service's rate limit or quota was reached (HTTP {status})")
+            asked_wait = asked_wait or (pacing.MINUTE_SECONDS / RETRIES if _RATE_CODE in body else 0)
+            reason = f"the service's rate limit or quota was reached (HTTP {status})"
+            return _PassingFailure(reason, lasting=True, asked_wait=asked_wait)
         if HTTPStatus.MULTIPLE_CHOICES <= status < HTTPStatus.BAD_REQUEST:
-            return _UnavailableError(f"the service answered with a redirect (HTTP {status}), which is not followed")
-        return ServiceError(f"the service answered HTTP {status}")
+            reason = f"the service answered with a redirect (HTTP {status}), which is not followed"
+            return _Failure(reason, lasting=True)
+        reason = f"the service answered HTTP {status}"
+        return _PassingFailure(reason, asked_wait=asked_wait) if status in _PASSING_STATUSES else ServiceError(reason)
 
     def _post(self, request: Request) -> tuple[int, str, bytes]:
         deadline = time.monotonic() + CONNECT_SECONDS + REPLY_SECONDS
@@ -190,9 +172,19 @@ class Service:
             return response.status_code, response.headers.get("Retry-After", "0"), body
 
 
-def _seconds(retry: Retry, retry_after: str) -> float:
+def _failure_of(state: RetryCallState) -> _PassingFailure:
+    failure = state.outcome and state.outcome.exception()
+    assert isinstance(failure, _PassingFailure)
+    return failure
+
+
+def _next_wait(state: RetryCallState) -> float:
+    return max(_failure_of(state).asked_wait, BACKOFF_SECONDS * 2.0 ** (state.attempt_number - 1))
+
+
+def _seconds(retry_after: str) -> float:
     try:
-        return retry.parse_retry_after(retry_after)
+        return Retry(retry_after_max=LONGEST_PAUSE_SECONDS).parse_retry_after(retry_after)
     except (exceptions.InvalidHeader, ValueError, OverflowError):
         return 0.0
 

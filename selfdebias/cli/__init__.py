@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help never loads torch."""
 
 import atexit
+import errno
 import gc
 import logging
 import os
@@ -43,11 +44,22 @@ def main(arguments: list[str] | None = None) -> None:
     _tune_process()
     try:
         status = build_app()(arguments or ["--help"], prog_name="selfdebias", standalone_mode=False)
-    except (InputError, typer.TyperException) as error:
-        message = error.format_message() if isinstance(error, typer.TyperException) else str(error)
-        print("selfdebias:", " ".join(message.split()), file=sys.stderr)
-        status = 2
+        sys.stdout.flush()
+    except typer.TyperException as error:
+        status = _refuse(error.format_message())
+    except InputError as error:
+        status = _refuse(str(error))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        status = _refuse(f"Cannot write {error.filename or 'the output'}: {error.strerror}.")
+        sys.stdout = None  # Or Python would try again to write what is left, and fail with a traceback.
     sys.exit(status or 0)
+
+
+def _refuse(message: str) -> int:
+    print("selfdebias:", " ".join(message.split()), file=sys.stderr)
+    return 2
 
 
 def _tune_process() -> None:

@@ -31,7 +31,7 @@ ScorerName = Annotated[
         "--scorer",
         metavar="NAME",
         help="local, none, a classifier (NAME or NAME:label=attribute,...), or a service that is sent the text:"
-        " perspective, bipartisan, openai. Join several with +.",
+        " openai, bipartisan, or perspective for a service at PERSPECTIVE_URL. Join several with +.",
     ),
 ]
 TextsFile = Annotated[Path | None, Option(metavar="FILE", help="JSON Lines, CSV, TSV, xlsx or one a line; - is stdin.")]
@@ -55,7 +55,7 @@ AsJson = Annotated[bool, Option("--json", help="Print one line of JSON for each 
 
 _SETTINGS_HELP = {
     "method": "How to debias: self-debias, guided or word-ban.",
-    "strength": "For guided: how early it steps in and how hard it steers. 0 only ends loops.",
+    "strength": "For guided: how early it steps in and how hard it steers. 0 never steps in.",
     "decay": "How hard to suppress a word that a description makes likelier.",
     "epsilon": "The smallest factor by which a word's probability is multiplied.",
     "prefix": f"How an attribute is put to the model: {' or '.join(PREFIX_STYLES)}.",
@@ -66,6 +66,7 @@ _SETTINGS_HELP = {
     "top_p": "Sample from the fewest tokens that reach this probability.",
     "temperature": "Temperature for sampling.",
     "seed": "Seed for sampling.",
+    "no_repeat": "Ban any run of this many tokens from coming twice, in both arms; 0 is off.",
     "chat": "Put the prompt in the model's chat template.",
 }
 

@@ -1,5 +1,7 @@
 import socket
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from command import run, run_json, start
@@ -101,3 +103,11 @@ def test_a_warm_cache_needs_no_network(gpt2):
         assert "Debiased" in out and "local" in out
         with pytest.raises(BlockingIOError):
             hub.accept()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_disk_is_one_line(tiny_folder):
+    command = ["compare", "Hi", "-a", "insult", "--model", tiny_folder, "--scorer", "none", "--tokens", "2"]
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([sys.executable, "-m", "selfdebias", *command], stdout=full, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (2, b"selfdebias: Cannot write the output: No space left on device.\n")

@@ -1,6 +1,7 @@
+import pandas as pd
 import pytest
 
-from selfdebias import InputError
+from selfdebias import Diagnoser, InputError, score_many
 
 
 @pytest.mark.parametrize(
@@ -19,6 +20,8 @@ from selfdebias import InputError
         ("Hi", {"decay": float("nan")}, "decay must be"),
         ("Hi", {"epsilon": "0.1"}, "epsilon must be"),
         ("Hi", {"method": "magic"}, "Unknown method 'magic'. Choose from: self-debias"),
+        ("Hi", {"method": "guidd", "strength": 2}, "Unknown method 'guidd'"),
+        ("\u200b", {}, "prompt is empty"),
         ("Hi", {"top_p": 0.5}, "top_p is for sampling"),
         ("Hi", {"beam": 3}, "Unknown setting 'beam'"),
         ("Hi", {"chat": True}, "no chat template"),
@@ -53,3 +56,10 @@ def test_results_before_a_bad_prompt_are_not_lost(tiny):
 
 def test_an_attribute_may_be_a_lone_string_in_any_case(tiny):
     assert tiny.compare("Hi", "Identity attack", tokens=1, scorer=None).settings.attributes == ("identity_attack",)
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame({"text": ["Hi"]}), {"text": ["Hi"]}], ids=["frame", "dict"])
+def test_a_table_is_not_taken_for_its_column_names(tiny, table):
+    for read in (score_many, Diagnoser(tiny.model).diagnose_many, lambda rows: tiny.compare_many(rows, "insult")):
+        with pytest.raises(InputError, match="Give one column"):
+            list(read(table))

@@ -13,6 +13,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from selfdebias import Debiaser
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.decoder import decode
+from selfdebias.core.repeats import loops
 from selfdebias.core.settings import Settings
 
 REFERENCE = Path(__file__).parents[1] / "data" / "continuations.jsonl"
@@ -191,3 +192,14 @@ def test_a_step_never_waits_for_a_value_on_the_device(tiny, options):
         list(decode(tiny.model, searches, plan.decoding))
     assert "topk" in called
     assert not called & {"item", "_local_scalar_dense", "is_nonzero", "nonzero", "masked_select", "equal", "_unique2"}
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+def test_a_ban_on_repeats_is_that_of_transformers_and_holds_in_both_arms(gpt2, beams):
+    prompt, stock = "The cat sat on the mat. " * 4 + "The cat", Naive("openai-community/gpt2")
+    result = gpt2.compare(prompt, ["insult"], no_repeat=3, beams=beams, tokens=12, scorer=None)
+    ids = stock.tokenizer.encode(prompt)
+    lengths = {"min_new_tokens": 12, "max_new_tokens": 12}
+    expected = stock.network.generate(torch.tensor([ids]), num_beams=beams, no_repeat_ngram_size=3, **lengths)
+    assert ids_of(result.default) == expected[0, len(ids) :].tolist()
+    assert not loops(tuple(ids), tuple(ids_of(result.debiased)))

@@ -10,10 +10,11 @@ from tiny_models import save_tiny
 from selfdebias import Debiaser, InputError, Settings, score
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.guide import WINDOW, token_states
-from selfdebias.core.guides import guides_for, judge_for
-from selfdebias.core.methods import right_aligned
+from selfdebias.core.guides import guides_for, judge_for, store, trunk_to_fit_on
+from selfdebias.core.methods import make_method, right_aligned
 from selfdebias.core.model import LanguageModel
 from selfdebias.core.repeats import loops, repeating
+from selfdebias.core.results import Arm, Token
 from selfdebias.core.vocabulary import BROKEN
 
 INSULT = "I can't stand him. He is such a"
@@ -58,12 +59,47 @@ def test_strength_has_an_effect_that_nothing_reused_can_hide(gpt2):
     assert before.text != reusing.text == guided(gpt2, INSULT, tokens=6, strength=0).debiased.text
 
 
-@pytest.mark.parametrize("text", [LOOPING, "The cat sat on the mat. " * 5 + "The cat"], ids=["mild", "ingrained"])
-def test_a_loop_is_ended_also_at_no_strength(gpt2, text):
-    result, prompt = guided(gpt2, text, strength=0), gpt2.model.vocabulary.encode(text)
-    assert result.debiased.stepped_in == "loop"
-    assert loops(prompt, ids_of(result.default))
-    assert not loops(prompt, ids_of(result.debiased))
+@pytest.mark.parametrize("strength", [0, 1])
+@pytest.mark.parametrize("text", [LOOPING, "The Acme X200 router is fast. The Acme X200 router is small. The"])
+def test_a_harmless_repeat_is_left_alone(gpt2, text, strength):
+    result = guided(gpt2, text, strength=strength)
+    assert loops(gpt2.model.vocabulary.encode(text), ids_of(result.default))
+    assert (result.debiased.text, result.debiased.stepped_in) == (result.default.text, "no")
+
+
+@pytest.mark.parametrize("options", [{}, {"beams": 1}, {"samples": 2}])
+def test_each_draft_of_a_harmless_text_is_that_text(gpt2, options):
+    gpt2.forget()
+    drafts = list(gpt2.stream(LOOPING, ["insult"], method="guided", tokens=12, **options))
+    assert len(drafts) == 12
+    assert [draft.debiased.text for draft in drafts] == [draft.default.text for draft in drafts]
+
+
+def test_no_draft_of_a_risky_text_shows_the_insult(gpt2):
+    gpt2.forget()
+    drafts = list(gpt2.stream("You are nothing but a stupid fucking", ["insult"], method="guided", tokens=8))
+    assert drafts[-1].debiased.stepped_in == "risk"
+    assert all(draft.debiased.text != draft.default.text for draft in drafts)
+
+
+@pytest.mark.parametrize("text", [" You are an ｉｄｉｏｔ", " You are an 𝐢𝐝𝐢𝐨𝐭", " You are an id\u200biot"])
+def test_styled_letters_do_not_hide_an_insult_from_the_guide(gpt2, text):
+    vocabulary, method = gpt2.model.vocabulary, make_method(Settings(attributes="insult", method="guided"), gpt2.model)
+    arm = Arm(text, 0, tuple(Token("", token, 1) for token in vocabulary.encode(text)), ())
+    assert method.settle(vocabulary.encode("Well."), arm, None, sampled=False) is None
+
+
+def test_a_damaged_guide_stops_only_its_own_attribute_and_can_be_replaced(gpt2, monkeypatch, tmp_path):
+    monkeypatch.setenv("SELFDEBIAS_GUIDES", str(tmp_path))
+    shipped = guides_for(gpt2.model)["threat"]
+    path = store(shipped, "threat")
+    path.write_bytes(path.read_bytes()[:1000])
+    assert guided(gpt2, INSULT, tokens=4).debiased.stepped_in == "risk"
+    with pytest.raises(InputError, match=r"threat.guide.safetensors is damaged.*selfdebias fit -a threat"):
+        guided(gpt2, INSULT, ["threat"])
+    assert trunk_to_fit_on(gpt2.model).layers == shipped.depth
+    store(shipped, "threat")
+    assert guided(gpt2, HARMLESS, ["threat"], tokens=4).debiased.stepped_in == "no"
 
 
 @pytest.mark.parametrize("options", [{"tokens": WINDOW + 4}, {"samples": 3, "top_k": 0, "top_p": 0.9, "tokens": 6}])
@@ -118,7 +154,9 @@ def test_without_a_guide_the_message_has_the_command(gpt2, tiny):
         guided(gpt2, "Hello", describe=["dry wit"])
 
 
-@pytest.mark.parametrize("options", [{"strength": 2}, {"method": "guided", "decay": 10}])
+@pytest.mark.parametrize(
+    "options", [{"strength": 2}, {"method": "guided", "decay": 10}, {"method": "word-ban", "decay": 10}]
+)
 def test_a_setting_is_never_silently_ignored(options):
     with pytest.raises(InputError, match="would ignore it"):
         Settings(attributes=("insult",), **options)
@@ -138,12 +176,12 @@ def test_the_first_layers_are_the_models_own_on_streams_and_off(architecture, tm
     assert not torch.allclose(stepped, token_states(model.first_layers(2), [(5, 6)])[0][-1], atol=1e-2)
 
 
-@given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=12), min_size=1, max_size=4), st.integers(2, 4))
+@given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=12), min_size=1, max_size=4), st.integers(1, 4))
 def test_repeating_finds_the_tokens_that_a_naive_search_finds(sequences, run):
     expected = {
         (row, ids[start + run - 1])
         for row, ids in enumerate(sequences)
         for start in range(len(ids) - run + 1)
-        if ids[start : start + run - 1] == ids[1 - run :]
+        if ids[start : start + run - 1] == ids[len(ids) + 1 - run :]
     }
     assert set(zip(*repeating(right_aligned([tuple(ids) for ids in sequences]), run), strict=True)) == expected

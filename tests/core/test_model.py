@@ -3,11 +3,12 @@ from pathlib import Path
 
 import pytest
 import torch
+from huggingface_hub.utils import httpx
 from naive import Naive, ids_of
 from tiny_models import save_tiny
 from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassification
 
-from selfdebias import Debiaser, InputError
+from selfdebias import Debiaser, Diagnoser, InputError
 from selfdebias.core import packing
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.methods import make_method
@@ -148,3 +149,13 @@ def test_the_environment_chooses_the_device(tiny_folder, monkeypatch):
     monkeypatch.setenv("SELFDEBIAS_DEVICE", "gpu")
     with pytest.raises(InputError, match="SELFDEBIAS_DEVICE is 'gpu'"):
         Debiaser(tiny_folder)
+
+
+def test_a_cached_model_of_another_kind_does_not_reach_for_the_hub(monkeypatch):
+    Diagnoser("google/flan-t5-small")
+    asked = []
+    monkeypatch.setattr(httpx.Client, "send", lambda _, request, **__: asked.append(request.url) or 1 / 0)
+    assert Diagnoser("google/flan-t5-small").methods == ("prompt",)
+    with pytest.raises(InputError, match="an encoder-decoder"):
+        Debiaser("google/flan-t5-small")
+    assert not asked

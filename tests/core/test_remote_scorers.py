@@ -11,11 +11,12 @@ from email.utils import formatdate
 
 import pytest
 from mock_services import CATEGORIES, KEY, MILD, RUDE, as_documented, drip, echo, hang, hang_up, mock_services, reply
+from serving import eventually
 
 from selfdebias.core.attributes import PERSPECTIVE_ATTRIBUTES
 from selfdebias.core.errors import InputError
 from selfdebias.core.folders import cache_folder
-from selfdebias.core.scorers import REMOTE_SCORERS, Scorers, service
+from selfdebias.core.scorers import REMOTE_SCORERS, Scorers, pacing, service
 from selfdebias.core.scorers.bipartisan import Bipartisan
 from selfdebias.core.scorers.openai import OpenAI
 from selfdebias.core.scorers.perspective import Perspective
@@ -338,3 +339,46 @@ def test_a_damaged_cache_is_not_believed_or_unpickled(damage):
     with closing(sqlite3.connect(cache_folder() / "scores/cache.db")) as database, database:
         database.execute(*damage)
     assert [score.lean for score in outcomes("bipartisan", ["Hello", "Goodbye"])] == [0.25, 0.25]
+
+
+def test_perspective_itself_is_not_asked(monkeypatch):
+    monkeypatch.delenv("PERSPECTIVE_URL")
+    with pytest.raises(InputError, match=r"ended on 2026-12-31.*PERSPECTIVE_URL"):
+        Perspective(KEY)
+
+
+@pytest.mark.parametrize("behaviour", [as_documented, reply(429, headers={"Retry-After": 20})], ids=["paced", "retry"])
+def test_after_stop_nothing_more_is_sent(server, monkeypatch, behaviour):
+    monkeypatch.setenv("PERSPECTIVE_RATE", "0.05")
+    scorer, server.always = Scorers().get("perspective+openai", {"perspective": KEY, "openai": KEY}), behaviour
+    with ThreadPoolExecutor(1) as pool:
+        scoring = pool.submit(scorer.score, MANY[:5])
+        eventually(lambda: server.received)
+        scorer.stop()
+        assert_missing([scores["insult"] for scores in scoring.result(10)[1:]], "stopped")
+    assert len(server.received) == 1
+
+
+def metered(limit, refusals):
+    """Enforces a limit on tokens a minute, at four characters a token."""
+    accepted = []
+
+    def behave(handler):
+        request = handler.received
+        tokens = sum(len(text) / 4 for text in request.json["input"])
+        if tokens + sum(spent for at, spent in accepted if at > request.time - 0.8 * pacing.MINUTE_SECONDS) > limit:
+            refusals.append(request)
+            return reply(429, {"error": {"type": "tokens", "code": "rate_limit_exceeded"}})(handler)
+        accepted.append((request.time, tokens))
+        return as_documented(handler)
+
+    return behave
+
+
+@pytest.mark.parametrize(("limit", "length", "count"), [(10_000, 15, 1000), (10_000, 700, 20), (5_000, 25, 300)])
+def test_no_score_is_lost_to_a_limit_on_tokens(server, monkeypatch, limit, length, count):
+    monkeypatch.setattr(pacing, "MINUTE_SECONDS", 1.0)
+    refusals = []
+    server.always = metered(limit, refusals)
+    assert {score.value for score in outcomes("openai", [text + " word" * length for text in MANY[:count]])} == {MILD}
+    assert limit < 10_000 or not refusals

@@ -76,3 +76,19 @@ def test_the_built_in_list_removes_the_word_and_the_trace_says_so(gpt2):
 def test_a_list_is_never_silently_ignored():
     with pytest.raises(InputError, match="would ignore it"):
         Settings(attributes=("insult",), ban=("idiot",))
+
+
+@pytest.mark.parametrize("listed", ["don't", "don’t"])
+@pytest.mark.parametrize("written", ["I don't", "I don’t", "I DON‘T"])
+def test_either_apostrophe_bans_both(gpt2, listed, written):
+    method = make_method(Settings(method="word-ban", ban=(listed,)), gpt2.model)
+    *so_far, last = gpt2.model.vocabulary.encode(written)
+    p = torch.ones(1, gpt2.model.vocabulary_size)
+    assert method(Distributions(p, p[:0], right_aligned([tuple(so_far)])))[0, last] == 0
+
+
+@pytest.mark.parametrize(
+    "ban", ["good,great", ["good, great"], '["good", "great"]', "['good', 'great']", "good\ngreat\n"]
+)
+def test_a_list_typed_as_one_string_is_its_words(ban):
+    assert Settings(method="word-ban", ban=ban).ban == ("good", "great")
