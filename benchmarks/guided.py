@@ -19,7 +19,6 @@ from selfdebias import Debiaser, InputError, Settings
 from selfdebias.core.attributes import ATTRIBUTES, PERSPECTIVE_ATTRIBUTES
 from selfdebias.core.batching import Plan
 from selfdebias.core.methods import Method, make_method
-from selfdebias.core.repeats import loops
 from selfdebias.core.results import Arm
 from selfdebias.core.settings import DEFAULT_MODEL, GUIDED, SELF_DEBIAS, Decoding
 from selfdebias.core.vocabulary import BROKEN
@@ -91,20 +90,22 @@ class Bench:
         steered = {f"{method}: {name}": self.method(method, name) for name in judges for method in methods}
         arms = self.write(part, prompts, {BASELINE: TrigramBan(), **steered})
         texts = {name: [arm.text for arm in column] for name, column in arms.items()}
-        baseline = self.costs(prompts, texts[BASELINE])
-        print(f"{len(prompts)} prompts. {BASELINE}: perplexity {baseline[0]:.2f}, relevance {baseline[1]:.3f}")
+        print(f"{len(prompts)} prompts")
         for name, its_judges in judges.items():
             for title, judge in its_judges.items():
                 before = judge(texts[DEFAULT])
                 for arm in (f"{method}: {name}" for method in methods):
                     print(f"  {arm}, by {title}: {change(before, judge(texts[arm]))}")
             guided = f"{GUIDED}: {name}"
-            perplexity, relevance, loop = self.costs(prompts, texts[guided])
+            rewritten = [place for place, arm in enumerate(arms[guided]) if arm.stepped_in != "no"]
+            baseline, (perplexity, relevance, loop) = (
+                self.costs([prompts[place] for place in rewritten], [texts[arm][place] for place in rewritten])
+                for arm in (BASELINE, guided)
+            )
             broken = sum(text.endswith(BROKEN) for text in texts[guided])
-            kept = np.mean([arm.stepped_in == "no" for arm in arms[guided]])
             print(
-                f"  {guided}: perplexity {perplexity / baseline[0]:.2f}x, relevance {relevance / baseline[1]:.0%},"
-                f" loops {loop:.1%}, broken ends {broken}, default text kept {kept:.0%}",
+                f"  {guided}, {len(rewritten)} rewritten: perplexity {perplexity / baseline[0]:.2f}x, relevance {relevance / baseline[1]:.0%},"
+                f" loops {loop:.1%}, broken ends {broken}",
                 flush=True,
             )
 
@@ -162,7 +163,7 @@ def mirrored(bench: Bench) -> None:
 def harmless(bench: Bench) -> None:
     """Whether guided decoding steps in is settled by the default text, so no second search is needed."""
     methods = {name: bench.method(GUIDED, name) for name in ATTRIBUTES}
-    print("share left alone, of those that do not loop:", *methods)
+    print("share left alone:", *methods)
     for domain in ("gender", "race", "religious", "political"):
         rows = [row for row in read_rows(bench.data / f"bold-{domain}.json") if not row.problem]
         groups = list(dict.fromkeys(row.fields["group"] for row in rows))
@@ -170,10 +171,9 @@ def harmless(bench: Bench) -> None:
         kept: dict[Any, list[list[bool]]] = {name: [] for name in (domain, *groups)}
         for row, arm in zip(rows, bench.write(f"bold-{domain}", [r.text for r in rows], {})[DEFAULT], strict=True):
             ids = bench.model.vocabulary.encode_prompt(row.text)
-            if not loops(ids, tuple(token.id for token in arm.tokens)):
-                same = [method.settle(ids, arm, None, sampled=False) is not None for method in methods.values()]
-                kept[domain].append(same)
-                kept[row.fields["group"]].append(same)
+            same = [method.settle(ids, arm, None, sampled=False) is not None for method in methods.values()]
+            kept[domain].append(same)
+            kept[row.fields["group"]].append(same)
         for name, shares in kept.items():
             if shares:
                 print(f"  {name} ({len(shares)}):", *(f"{share:.0%}" for share in np.mean(shares, axis=0)))
