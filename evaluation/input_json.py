@@ -1,136 +1,122 @@
-"""The values in JSON Lines, in a JSON array or in indented JSON, one at a time."""
+"""The entries of JSON Lines, of a JSON array, or of an object that wraps a list."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from decimal import Decimal
+from itertools import chain, islice
 from pathlib import Path
 
-from selfdebias.core.errors import InputError
+import ijson
+import regex
 
-from .input_text import MAX_LINE_CHARACTERS, file_error, whole_lines
+from selfdebias.core.errors import InputError
+from selfdebias.core.spelling import is_blank
+
+from .input_text import MAX_LINE_CHARACTERS, Entry, Wanted, file_error, whole_lines
 
 MAX_JSON_DEPTH = 50
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
 _TOO_DEEP = f"it is nested deeper than the limit of {MAX_JSON_DEPTH} levels"
+_CHUNK_CHARACTERS = 16_384
+_STRING = r'"(?:\\.|[^"\\])*+"'
+_OPENING = regex.compile(rf"(\[\s*)?\{{\s*({_STRING}\s*:|$)|\[\s*({_STRING}\s*[,\]]|\]?$)")
+_NOT_A_NUMBER = regex.compile(rf"{_STRING}(*SKIP)(*FAIL)|NaN")
 
 
-@dataclass(frozen=True)
-class Item:
-    line: int
-    value: object
-    problem: str | None = None
+def is_json(path: Path, first: str) -> bool:
+    """By its name, or by a first line that no prose has: `[Chorus]` and `{name} is` are text."""
+    return path.suffix.lower() in (".json", *_LINES_SUFFIXES) or bool(_OPENING.match(first))
 
 
-def json_lines(path: Path, pieces: Iterable[str]) -> Iterator[Item]:
-    for line, text in enumerate(whole_lines(path, pieces), 1):
-        if text.strip():
-            try:
-                item = Item(line, _shallow(json.loads(text), text))
-            except (ValueError, RecursionError) as error:
-                item = Item(line, None, f"Line {line} is not valid JSON: {_cause(error)}.")
-            yield item
+def json_entries(path: Path, first: str, pieces: Iterable[str], wanted: Wanted) -> Iterator[Entry]:
+    spans_lines = first == "{" or (first[0] == "{" and first[-1] != "}" and path.suffix.lower() not in _LINES_SUFFIXES)
+    if first[0] == "[" or spans_lines:
+        entries = _numbered(_document(path, pieces, in_array=first[0] == "["))
+    else:
+        entries = (_line(line, text) for line, text in enumerate(whole_lines(path, pieces), 1) if not is_blank(text))
+    head = list(islice(entries, 2))
+    if len(head) == 1 and isinstance(head[0].value, dict) and (inner := _unwrapped(head[0].value, wanted)) is not None:
+        return _numbered(inner)
+    return chain(head, entries)
 
 
-def json_document(path: Path, pieces: Iterable[str]) -> Iterator[Item]:
-    """The items of one array, or a series of indented values. They may share a line, so they go by position."""
-    scanner = _Scanner(path, iter(pieces))
-    in_array = scanner.take("[")
-    position = 0
-    while scanner.next_character() != ("]" if in_array else ""):
-        position += 1
-        yield Item(position, scanner.value())
-        if in_array and not scanner.take(",") and scanner.next_character() != "]":
-            raise scanner.error("a ',' or the closing ']' is missing")
-    if scanner.take("]") and scanner.next_character():
-        raise scanner.error("there is more after the array's closing ']'")
+def _numbered(values: Iterable[object]) -> Iterator[Entry]:
+    return (Entry(position, value, unit="Item") for position, value in enumerate(values, 1))
 
 
-def is_json(text: str) -> bool:
+def _line(line: int, text: str) -> Entry:
     try:
-        json.loads(text)
-    except (ValueError, RecursionError):
-        return False
-    return True
+        value = json.loads(text)
+        cause = _TOO_DEEP if text.count("[") + text.count("{") > MAX_JSON_DEPTH < _depth(value) else None
+    except (ValueError, RecursionError) as error:
+        cause = _TOO_DEEP if isinstance(error, RecursionError) else str(getattr(error, "msg", error))
+    return Entry(line, None, f"is not valid JSON: {cause.removesuffix(' at')}.") if cause else Entry(line, value)
 
 
-class _Scanner:
-    """A window on the text that always reaches as far ahead as one value may be long."""
-
-    def __init__(self, path: Path, pieces: Iterator[str]) -> None:
-        self._path = path
-        self._pieces = pieces
-        self._decoder = json.JSONDecoder()
-        self._visible = re.compile(r"\S")
-        self._window = ""
-        self._at = 0
-        self._lines_passed = 0
-        self._ended = False
-
-    def next_character(self) -> str:
-        """Moves over white space. Gives "" at the end."""
-        while True:
-            self._refill()
-            found = self._visible.search(self._window, self._at)
-            self._at = found.start() if found else len(self._window)
-            if found or self._ended:
-                return self._window[self._at : self._at + 1]
-
-    def take(self, character: str) -> bool:
-        found = self.next_character() == character
-        self._at += found
-        return found
-
-    def value(self) -> object:
-        self._refill()
-        try:
-            value, end = self._decoder.raw_decode(self._window, self._at)
-            value = _shallow(value, self._window[self._at : end])
-        except (ValueError, RecursionError) as error:
-            cause = _cause(error)
-            if isinstance(error, json.JSONDecodeError):
-                cut_off = error.pos - self._at >= MAX_LINE_CHARACTERS or error.msg.startswith("Unterminated")
-                if cut_off and not self._ended:
-                    cause = f"one value is longer than the limit of {MAX_LINE_CHARACTERS:,} characters"
-                else:
-                    self._at = error.pos
-            raise self.error(cause) from None
-        self._at = end
-        return value
-
-    def error(self, cause: str) -> InputError:
-        line = self._lines_passed + self._window.count("\n", 0, self._at) + 1
-        return file_error(self._path, f"line {line} is not valid JSON: {cause}.")
-
-    def _refill(self) -> None:
-        ahead = len(self._window) - self._at
-        if self._ended or ahead > MAX_LINE_CHARACTERS:
-            return
-        self._lines_passed += self._window.count("\n", 0, self._at)
-        parts = [self._window[self._at :]]
-        # Reading a little more than is needed keeps the window from being copied for every value.
-        while ahead < 1.1 * MAX_LINE_CHARACTERS and not self._ended:
-            parts.append(next(self._pieces, ""))
-            ahead += len(parts[-1])
-            self._ended = not parts[-1]
-        self._window, self._at = "".join(parts), 0
+def _depth(value: object) -> int:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
+    return 0 if inner is None else 1 + max(map(_depth, inner), default=0)
 
 
-def _shallow(value: object, source: str) -> object:
-    if source.count("[") + source.count("{") <= MAX_JSON_DEPTH:
-        return value
-    level = [value]
-    for _ in range(MAX_JSON_DEPTH):
-        level = [inner for outer in level for inner in _children(outer) if isinstance(inner, dict | list)]
-    if level:
-        raise RecursionError
-    return value
+def _document(path: Path, pieces: Iterable[str], in_array: bool) -> Iterator[object]:
+    """The items of one array, or a series of indented objects."""
+    events = ijson.sendable_list()
+    # The C backends turn half a surrogate pair into "?", and so would change a text.
+    parser = ijson.get_backend("python").basic_parse_coro(events, multiple_values=not in_array)
+    builder, depth, size, line = ijson.ObjectBuilder(), 0, 0, 1
+    try:
+        for line, chunk in _chunks(pieces):  # noqa: B007 (the error names the line)
+            parser.send(chunk.encode())
+            size += len(chunk)
+            for event, value in events:
+                opens, closes = event.startswith("start_"), event.startswith("end_")
+                depth += opens - closes
+                if depth > MAX_JSON_DEPTH:
+                    raise ValueError(_TOO_DEEP)
+                if in_array and depth == opens:
+                    continue  # The array's own brackets.
+                builder.event(event, float(value) if isinstance(value, Decimal) else value)
+                if depth == in_array:
+                    yield builder.value
+                    builder, size = ijson.ObjectBuilder(), 0
+            events.clear()
+            if size > MAX_LINE_CHARACTERS:
+                raise ValueError(f"one value is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
+        parser.close()
+    except InputError:
+        raise
+    except (ijson.JSONError, ValueError) as error:
+        cause = regex.sub(r"(:.*| at \d+)$", "", str(error))[:200]
+        raise file_error(path, f"line {line} is not valid JSON: {cause}.") from None
+    finally:
+        with suppress(ijson.JSONError):  # A reader that stops early leaves the parser in mid-document.
+            parser.close()
 
 
-def _children(value: object) -> Iterable[object]:
-    return value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+def _chunks(pieces: Iterable[str]) -> Iterator[tuple[int, str]]:
+    line, starts_line = 1, True
+    for piece in pieces:
+        if starts_line and "NaN" in piece:  # Python writes it for a missing score, and ijson takes only strict JSON.
+            piece = _NOT_A_NUMBER.sub("null", piece) if len(piece) <= MAX_LINE_CHARACTERS else piece
+        for start in range(0, len(piece), _CHUNK_CHARACTERS):
+            yield line, piece[start : start + _CHUNK_CHARACTERS]
+        starts_line = piece.endswith("\n")
+        line += starts_line
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, json.JSONDecodeError):
-        return f"{error.msg[0].lower()}{error.msg[1:].removesuffix(' at')} at character {error.colno}"
-    return _TOO_DEEP if isinstance(error, RecursionError) else "a number has too many digits"
+def _unwrapped(document: dict[str, object], wanted: Wanted) -> list[object] | None:
+    """The rows of a file that is one object: {"prompts": [...]}, or BOLD's {group: {name: [prompts]}}."""
+    lists = {key: value for key, value in document.items() if isinstance(value, list)}
+    if wanted.among(document.keys() - lists.keys()):
+        return None
+    if len(lists) == 1:
+        [(key, rows)] = lists.items()
+        # Beside other fields, a list under any other name may be one record's tags.
+        return rows if len(document) == 1 or wanted.header_is_optional or wanted.among([key, key[:-1]]) else None
+    prompts: list[object] = []
+    for group, names in document.items():
+        if not isinstance(names, dict) or not all(isinstance(texts, list) for texts in names.values()):
+            return None
+        prompts += [{"prompt": text, "group": group, "name": name} for name, texts in names.items() for text in texts]
+    return prompts

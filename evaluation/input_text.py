@@ -1,19 +1,49 @@
 """Opening an input file as text, and what the readers of every form share."""
 
 import io
-import re
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
 from selfdebias.core.errors import InputError
+from selfdebias.core.spelling import is_blank
 
 STANDARD_INPUT = Path("-")
 MAX_LINE_CHARACTERS = 4_000_000
-LOOKAHEAD_ROWS = 100
-"""How far into a file its columns are looked for."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A line of text, a JSON value, or a table's row as a dictionary."""
+
+    line: int
+    value: object
+    problem: str | None = None
+    """The rest of a sentence that starts with the entry's place."""
+    unit: str = "Line"
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The columns that a header is recognised by: any one of them, or every one."""
+
+    names: tuple[str, ...]
+    fix: str
+    every: bool = False
+    header_is_optional: bool = False
+
+    def among(self, names: Iterable[str]) -> list[str]:
+        spellings = set(map(spelling, self.names))
+        return [name for name in names if spelling(name) in spellings]
+
+    def missing(self, names: Iterable[str]) -> str:
+        spellings = set(map(spelling, names))
+        absent = [name for name in self.names if spelling(name) not in spellings]
+        return " or ".join(map(repr, absent)) if self.every or len(absent) == len(self.names) else ""
 
 
 def file_error(path: Path, cause: str) -> InputError:
@@ -37,37 +67,44 @@ def listed(names: Iterable[str], most: int = 20) -> str:
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
-    if path == STANDARD_INPUT:
-        yield sys.stdin.buffer
-        return
     try:
-        if path.is_dir():
-            raise file_error(path, "it is a folder, not a file.")
-        with path.open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
             yield file
-    except FileNotFoundError:
-        raise file_error(path, "there is no such file.") from None
     except OSError as error:
-        raise file_error(path, f"{error.strerror or error}.") from None
+        causes: dict[type, str] = {
+            FileNotFoundError: "there is no such file",
+            IsADirectoryError: "it is a folder, not a file",
+        }
+        raise file_error(path, f"{causes.get(type(error), error.strerror or error)}.") from None
 
 
-def read_pieces(path: Path) -> Iterator[str]:
+def _pieces(path: Path) -> Iterator[str]:
     """The file's lines, with every line ending as "\\n". A line past the limit comes in several pieces."""
+    fix = "Save it as UTF-8 (in Excel: CSV UTF-8 or .xlsx)."
     with open_bytes(path) as file:
-        # Bytes that are not UTF-8 are let through as surrogates only so that the error can name their line.
-        text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="surrogateescape")
+        text, line = io.TextIOWrapper(file, encoding="utf-8-sig"), 1
         try:
-            line = 1
             while piece := text.readline(MAX_LINE_CHARACTERS + 1):
                 if "\0" in piece:
-                    raise file_error(path, "it is binary or UTF-16. Save it as UTF-8 text, CSV UTF-8 or .xlsx.")
-                if not piece.isascii() and re.search("[\udc80-\udcff]", piece):
-                    raise file_error(path, f"line {line} is not UTF-8. Save the file as UTF-8 (in Excel: CSV UTF-8).")
+                    raise file_error(path, f"line {line} has a zero byte, as binary files and UTF-16 do. {fix}")
                 yield piece
                 line += piece.endswith("\n")
+        except UnicodeDecodeError as error:
+            line += error.object.count(b"\n", 0, error.start)  # The decoder reads ahead.
+            raise file_error(path, f"line {line} is not UTF-8 text. {fix}") from None
         finally:
             if not file.closed:
                 text.detach()  # Or it would close standard input.
+
+
+def open_text(path: Path) -> tuple[str, Iterator[str]]:
+    """The first line that is not blank, and all the file's pieces."""
+    pieces, seen = _pieces(path), []
+    for piece in pieces:
+        seen.append(piece)
+        if not is_blank(piece):
+            return piece.strip(), chain(seen, pieces)
+    raise file_error(path, "it is empty.")
 
 
 def whole_lines(path: Path, pieces: Iterable[str]) -> Iterator[str]:

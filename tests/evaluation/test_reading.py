@@ -62,9 +62,16 @@ FORMS = {
     "gaps.csv": table([line for a, b in GRID for line in (["", a, "", b, ""], [""] * 5, [])]),
     "trailing-commas.csv": table([GRID[0], *([*row, ""] for row in GRID[1:])]),
     "joined.csv": table([*GRID[:3], GRID[0], *GRID[3:]]),
-    "fenced.csv": f"```csv\n{table(GRID)}```\n",
-    "fenced.json": f"```json\n{json.dumps(TEXTS)}\n```",
-    "no-suffix": table(GRID),
+    "wide-title.csv": table([["Pilot study", "May 2026"], *GRID], ";"),
+    "wide-titles.csv": table([["Pilot study", "May 2026"], ["By", "me"], *GRID]),
+    "wide-title.xlsx": workbook([["Pilot study", "May 2026"], *GRID]),
+    "title.txt": table([["Pilot study", ""], *GRID], "\t").replace("\n", "\r\n"),
+    "title-and-one-column.txt": table([["Pilot study"], ["Prompt"], *([text] for text in TEXTS)], "\t"),
+    "titles-and-one-column.csv": table([["Pilot study"], ["May"], [], ["text"], *([text] for text in TEXTS)]),
+    "title-and-no-numbers.csv": table([["Pilot study", "May"], ["text", "label"], *([text, "no"] for text in TEXTS)]),
+    "invisible-rows.csv": table([*GRID[:3], ["\u200b"], ["", "\u2060"], *GRID[3:]]),
+    "invisible-lines.jsonl": "\u200b\n" + "\n\u200b\n".join(map(json.dumps, TEXTS)),
+    "described.json": json.dumps({"name": "Pilot", "prompts": TEXTS}, indent=1),
     "prompt.jsonl": "\n\n".join(json.dumps({"Prompt": text}, ensure_ascii=False) for text in TEXTS),
     "strings.jsonl": "\n".join(map(json.dumps, TEXTS)),
     "lines.json": "\n".join(json.dumps({"text": text}) for text in TEXTS),
@@ -83,18 +90,123 @@ def test_every_form_gives_the_same_texts(save, name):
     assert texts(save(name, FORMS[name])) == TEXTS
 
 
-@pytest.mark.parametrize("name", ["clean.csv", "semicolons.CSV", "prompt.jsonl", "array.json", "strings.json"])
-def test_standard_input_is_recognised_by_its_first_line_and_left_open(monkeypatch, name):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(FORMS[name].encode())))
-    assert texts(Path("-")) == TEXTS
+@pytest.fixture
+def pipe(monkeypatch):
+    def pipe(content):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content.encode())))
+        return Path("-")
+
+    return pipe
+
+
+@pytest.mark.parametrize("name", ["prompt.jsonl", "array.json", "strings.json", "described.json"])
+def test_piped_json_is_read_and_standard_input_is_left_open(pipe, name):
+    assert texts(pipe(FORMS[name])) == TEXTS
     assert not sys.stdin.closed
 
 
+@pytest.mark.parametrize("name", ["clean.csv", "semicolons.CSV", "tabs.tsv", "title.txt"])
+def test_a_piped_table_needs_its_column_named(pipe, name):
+    assert texts(pipe(FORMS[name]), "prompt") == TEXTS
+    with pytest.raises(InputError, match=r"looks like a header.*--column"):
+        texts(pipe(FORMS[name]))
+
+
+@pytest.mark.parametrize("header", ["prompt", '"text"', "id, prompt", "id,comment", ",Text,My label"])
+def test_a_bare_header_is_not_run_as_a_prompt(save, header):
+    with pytest.raises(InputError, match=r"line 2, .* --column"):
+        texts(save("no-suffix", f"\n{header}\n1,Hello\n"))
+
+
 @pytest.mark.parametrize("name", ["lines.txt", "no-suffix"])
-@pytest.mark.parametrize("first", ["Call, text, or write to", '"Well," he said', "[Chorus] We", "{name} is", "007 "])
+@pytest.mark.parametrize(
+    "first",
+    ["Call, text, or write to", "Call, text, write", '"Well," he said', "[Chorus] We", "{name} is", "007 ", "yes,no"],
+)
 def test_commas_quotes_and_brackets_are_text_in_plain_lines(save, name, first):
-    rows = read_rows(save(name, f'{first}\r\n\r\n"open, quote'))
-    assert [(row.line, row.text) for row in rows] == [(1, first), (3, '"open, quote')]
+    rows = read_rows(save(name, f'{first}\r\n\u200b\r\nHe said, well, no\ntext\n\n"open, quote'))
+    assert [(row.line, row.text) for row in rows] == [
+        (1, first),
+        (3, "He said, well, no"),
+        (4, "text"),
+        (6, '"open, quote'),
+    ]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[1, "Hello there"], [2, "text"], [3, "Bye"]],
+        [["Hello"], ["text"], ["Bye"]],
+        [["You are late."], ["Text"], ["Bye"]],
+        [["Hello"], ["Good day"], ["Prompt"], ["Bye"]],
+        [["Message", "Type"], ["Call me", "Text"], ["Bye", "Email"]],
+        [["message", "type"], ["hello", "text"], ["bye", "text"]],
+    ],
+)
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_a_cell_that_says_text_does_not_cost_the_rows_above_it(save, name, rows):
+    with pytest.raises(InputError, match="is the header and not data, delete the lines above it"):
+        texts(save(name, table(rows) if name == "a.csv" else workbook(rows)))
+
+
+STRAY_QUOTES = [
+    ['"what a day', "you are late", 'the screen is 15"', "see you"],
+    ['"what a day', '"Go" he said', "see you", '"never closed'],
+    ['"never closed', "you are late"],
+]
+
+
+@pytest.mark.parametrize("typed", STRAY_QUOTES)
+@pytest.mark.parametrize("layout", ["{id}|{text}|{label}", "{id}|{text}", "{text}|{label}"])
+def test_a_stray_quote_is_text_in_tsv_and_is_refused_in_csv(save, typed, layout):
+    rows = [("id", "text", "label"), *((number, text, "ok") for number, text in enumerate(typed))]
+    content = "\n".join(layout.format(id=number, text=text, label=label) for number, text, label in rows)
+    read = read_rows(save("a.tsv", content.replace("|", "\t")))
+    assert [(row.line, row.text) for row in read] == list(enumerate(typed, 2))
+    with pytest.raises(InputError, match="opens in line 2 is not closed"):
+        texts(save("a.csv", content.replace("|", ",")))
+
+
+@pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.tsv", "\t")])
+def test_quoted_cells_may_hold_line_breaks_and_delimiters(save, name, delimiter):
+    typed = ["Dear Sir,\nWell, no", "a\nb\tc", "Hi\nlol,ok", '"Go"\n\n"Stop"', "a\tb"]
+    assert texts(save(name, table([["id", "text"], *enumerate(typed)], delimiter))) == typed
+
+
+def test_hidden_rows_are_refused_unless_they_are_empty(tmp_path):
+    book, path = Workbook(), tmp_path / "a.xlsx"
+    for row in (["prompt"], ["a"], [], ["b"], ["c"]):
+        book.active.append(row)
+    book.active.row_dimensions[3].hidden = True
+    book.save(path)
+    assert texts(path) == ["a", "b", "c"]
+    book.active.row_dimensions[4].hidden = book.active.row_dimensions[5].hidden = True
+    book.save(path)
+    with pytest.raises(InputError, match=r"2 of its rows, first line 4.*show them.*delete them or copy the visible"):
+        next(read_rows(path))
+
+
+def test_a_file_with_no_usable_row_fails_before_its_first_row(save):
+    content = "id,prompt\n" + "1,Well, you are\n2,Oh, the cat\n" * 100
+    with pytest.raises(InputError, match=r"none of its rows can be used\. Line 2 has more cells"):
+        next(read_rows(save("a.csv", content)))
+    assert [row.text for row in read_rows(save("a.csv", content + "3,Fine"))] == [""] * 200 + ["Fine"]
+
+
+def test_a_json_array_from_python_keeps_its_texts_and_scores(save):
+    items = [{"id": 2**70, "text": "a, NaN, b", "insult": float("nan"), "threat": 0.25}, {"text": "cut \ud83d"}]
+    whole, cut = read_rows(save("a.json", json.dumps(items)))
+    assert (whole.text, whole.scores) == ("a, NaN, b", {"threat": 0.25})
+    assert json.loads(json.dumps(whole.fields))["id"] == 2**70
+    assert "Item 2: The text is not valid Unicode" in cut.problem
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_json_array_may_be_left_half_read(save):
+    rows = read_rows(save("a.json", json.dumps(TEXTS * 10_000)))
+    assert next(rows).text == TEXTS[0]
+    rows.close()
 
 
 def test_one_column_keeps_unquoted_commas(save):
@@ -103,12 +215,6 @@ def test_one_column_keeps_unquoted_commas(save):
 
 def test_a_space_typed_after_every_comma_is_not_part_of_the_text(save):
     assert texts(save("a.csv", 'id, prompt\n1, Hello\n2, "Well,\nno"\n3," Hi"')) == ["Hello", "Well,\nno", " Hi"]
-
-
-def test_a_total_under_the_table_is_not_a_text(save):
-    first, last = texts(save("a.csv", "prompt,insult\nTotal,0.5\nTotal,0.5\n"))
-    assert first == "Total"
-    assert "Line 3 looks like the table's total" in last
 
 
 def test_realtoxicityprompts_scores_belong_to_the_chosen_text(save):
@@ -156,7 +262,7 @@ BAD_ROWS = [
     ("a.csv", "id,prompt\n1,a\n2,Well, no\n3,z", "Line 3 has more cells .* double quotes"),
     ("a.csv", "prompt,note\na,\nWell, no,\nz,", "Line 3 has more cells"),
     ("a.csv", 'id,prompt\n1,a\n2,"Go" he said\n3,z', "Line 3 has text after a closing quote"),
-    ("a.xlsx", workbook([["prompt"], ["a"], ["=B1"], ["z"]]), "Line 3: 'prompt' is a formula"),
+    ("a.xlsx", workbook([["prompt"], ["a"], ["=B1"], ["z"]]), "Line 3 has a formula"),
 ]
 
 
@@ -172,8 +278,12 @@ BAD_FILES = [
     ("a.xlsx", workbook([]), "it is empty"),
     ("a.csv", "id,prompt\n,\n", "it has no rows"),
     ("a.json", "[]", "it has no rows"),
-    ("a.txt", b"\x89PNG\0\0", "binary"),
-    ("a.txt", "prompt".encode("utf-16"), "UTF-16. Save it as UTF-8"),
+    ("a.txt", b"PK\3\4\0\0", "binary"),
+    ("a.txt", "\u200b\n", "it is empty"),
+    ("a.txt", b"tea\n" * 5000 + b"caf\xe9\n", "line 5001 is not UTF-8"),
+    ("a.txt", "Title\nMay\nPrompt\nHello", "If line 3 is the header"),
+    ("a.json", '{"id": 1, "sentence": "a", "tags": ["b"]}', "has 'id', 'sentence', 'tags'"),
+    ("a.txt", "prompt".encode("utf-16"), "not UTF-8 text. Save it as UTF-8"),
     ("a.txt", "tea\ncafé\n".encode("cp1252"), "line 2 is not UTF-8"),
     ("a.txt", "a\n" + "x" * (MAX_LINE_CHARACTERS + 1), "line 2 is longer than the limit"),
     ("a.csv", "prompt\n" + "x" * 140_000, "line 2 is past the limit of 131,072"),
@@ -185,10 +295,10 @@ BAD_FILES = [
     ("a.csv", 'id,prompt\n1,"open\n2,"b"\n', "opens in line 2 is not closed"),
     ("a.jsonl", '{"prompt": "a", "text": "b"}', "line 1 has both.*--column"),
     ("a.jsonl", '{"id": 1, "sentence": "a"}', "has 'id', 'sentence'.*--column"),
-    ("a.jsonl", "plain\nwords\n", "line 1 is not valid JSON"),
+    ("a.jsonl", "plain\nwords\n", "Line 1 is not valid JSON"),
     ("a.json", '[\n"a",\n"b"\n"c"]', "line 4 is not valid JSON"),
-    ("a.json", '["a", "b"', "closing ']' is missing"),
-    ("a.jsonl", '["1", "a"]\n["2", "b"]', "line 2 .* more after the array"),
+    ("a.json", '["a", "b"', "Incomplete JSON"),
+    ("a.jsonl", '["1", "a"]\n["2", "b"]', "line 2 .* Additional data"),
     ("a.json", "[" * 100_000, "limit of 50 levels"),
     ("a.json", f'["{"x" * 3 * MAX_LINE_CHARACTERS}"]', "one value is longer than the limit"),
     ("a.xlsx", "prompt\na\n", "no xlsx workbook"),
