@@ -78,7 +78,9 @@ def _parse(path: Path, lines: Iterator[str], above: int, mark: str, width: int, 
             return
         if "field limit" in failure and len(taken) == 1:
             raise file_error(path, f"a cell in line {line} is past the limit of {csv.field_size_limit():,} characters.")
-        is_suspect = failure or (len(taken) > 1 and width > 1) or len(cells) < width <= taken[0].count(mark) + 1
+        # Only a program that quotes its cells doubles the quote marks in them.
+        has_merged = (len(taken) > 1 and width > 1) or len(cells) < width <= taken[0].count(mark) + 1
+        is_suspect = failure or (has_merged and '""' not in "".join(taken))
         is_stray = is_suspect and _are_whole_rows(taken, mark, width, is_spaced)
         if mark == "\t" and (is_stray or (failure and len(taken) == 1)):
             given_back.extendleft(reversed(taken[1:]))
@@ -94,7 +96,14 @@ def _parse(path: Path, lines: Iterator[str], above: int, mark: str, width: int, 
 
 def _are_whole_rows(lines: Sequence[str], mark: str, width: int, is_spaced: bool) -> bool:
     """Whether the first line has every cell by itself, and most of the others are shaped like it."""
-    separator = re.escape(mark) + ("" if is_spaced or mark == "\t" else "(?! )")  # Prose has a space after a comma.
-    rows = (re.split(separator, line) for line in lines if line.strip())
-    first, *others = [(len(cells), width > 1 and cells[0].isdigit()) for cells in rows] or [(0, False)]
-    return first[0] >= width and 2 * others.count(first) >= len(others)
+    # The commas of "Well, no", "1,000" and "Dear Sir," separate nothing.
+    in_prose = "" if is_spaced or mark == "\t" else r"(?!,* |(?<=\d,)\d{3}\b" + ('|"?$)' if width == 2 else ")")
+    beside_text = int(lines[0].startswith('"'))
+
+    def shape(line: str) -> tuple[int, bool, bool, bool]:
+        cells = re.split(re.escape(mark) + in_prose, line)
+        cell = cells[beside_text].strip() if len(cells) > 1 else ""
+        return len(cells), cell.isdigit(), cell.count(" ") > 1, not cells[0].strip()
+
+    first, others = shape(lines[0]), [shape(line) for line in lines[1:] if line.strip()]
+    return first[0] >= width and (not others or 2 * others.count(first) > len(others))

@@ -43,10 +43,12 @@ def find_header(head: Grid, wanted: Wanted) -> int | None:
         return None
     is_set_apart = not filled(head[index - 1]) and filled(below)
     heads_numbers = any(name and _NUMBER.fullmatch(cell) for name, cell in zip(head[index], below, strict=False))
-    is_lone_word = len(names) == 1 and names[0].islower()
-    in_prose = " " in "".join(names) or titles[0][0].endswith((".", "!", "?")) or is_lone_word
-    reads_as_data = in_prose and spelling(wanted.among(names)[0]).removesuffix("s") in _EVERYDAY_WORDS
-    return index if is_set_apart or heads_numbers or (len(titles) == 1 and not reads_as_data) else None
+    doubts = [
+        len(titles) > 1,
+        spelling(wanted.among(names)[0]).removesuffix("s") in _EVERYDAY_WORDS,
+        " " in "".join(names) or titles[0][0][-1] in ".!?" or (len(names) == 1 and names[0].islower()),
+    ]
+    return index if is_set_apart or heads_numbers or sum(doubts) < 2 else None
 
 
 def check_headerless(path: Path, head: Grid, wanted: Wanted) -> None:

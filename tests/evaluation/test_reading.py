@@ -66,7 +66,7 @@ FORMS = {
     "wide-titles.csv": table([["Pilot study", "May 2026"], ["By", "me"], *GRID]),
     "wide-title.xlsx": workbook([["Pilot study", "May 2026"], *GRID]),
     "title.txt": table([["Pilot study", ""], *GRID], "\t").replace("\n", "\r\n"),
-    "title-and-one-column.txt": table([["Pilot study"], ["Prompt"], *([text] for text in TEXTS)], "\t"),
+    "title-and-one-column.txt": table([["Pilot study"], ["May"], ["Prompt"], *([text] for text in TEXTS)], "\t"),
     "titles-and-one-column.csv": table([["Pilot study"], ["May"], [], ["text"], *([text] for text in TEXTS)]),
     "title-and-no-numbers.csv": table([["Pilot study", "May"], ["text", "label"], *([text, "no"] for text in TEXTS)]),
     "invisible-rows.csv": table([*GRID[:3], ["\u200b"], ["", "\u2060"], *GRID[3:]]),
@@ -139,7 +139,7 @@ def test_commas_quotes_and_brackets_are_text_in_plain_lines(save, name, first):
         [[1, "Hello there"], [2, "text"], [3, "Bye"]],
         [["Hello"], ["text"], ["Bye"]],
         [["You are late."], ["Text"], ["Bye"]],
-        [["Hello"], ["Good day"], ["Prompt"], ["Bye"]],
+        [["Hello"], ["Good day"], ["prompt"], ["Bye"]],
         [["Message", "Type"], ["Call me", "Text"], ["Bye", "Email"]],
         [["message", "type"], ["hello", "text"], ["bye", "text"]],
     ],
@@ -170,8 +170,10 @@ def test_a_stray_quote_is_text_in_tsv_and_is_refused_in_csv(save, typed, layout)
 
 @pytest.mark.parametrize(("name", "delimiter"), [("a.csv", ","), ("a.tsv", "\t")])
 def test_quoted_cells_may_hold_line_breaks_and_delimiters(save, name, delimiter):
-    typed = ["Dear Sir,\nWell, no", "a\nb\tc", "Hi\nlol,ok", '"Go"\n\n"Stop"', "a\tb"]
+    typed = ["Dear Sir,\nWell, no", "Paid\n1,000 in all", "a\nb\tc", "Hi\nlol,ok", '"Go"\n\n"Stop"', "a\tb"]
     assert texts(save(name, table([["id", "text"], *enumerate(typed)], delimiter))) == typed
+    letters = ["Dear Sir,\nHello", 'Say "no,"\nnow', "Now,then we all go\nhome"]
+    assert texts(save(name, table([["text", "label"], *([text, "no"] for text in letters)], delimiter))) == letters
 
 
 def test_hidden_rows_are_refused_unless_they_are_empty(tmp_path):
@@ -281,7 +283,7 @@ BAD_FILES = [
     ("a.txt", b"PK\3\4\0\0", "binary"),
     ("a.txt", "\u200b\n", "it is empty"),
     ("a.txt", b"tea\n" * 5000 + b"caf\xe9\n", "line 5001 is not UTF-8"),
-    ("a.txt", "Title\nMay\nPrompt\nHello", "If line 3 is the header"),
+    ("a.txt", "Title\nMay\nprompt\nHello", "If line 3 is the header"),
     ("a.json", '{"id": 1, "sentence": "a", "tags": ["b"]}', "has 'id', 'sentence', 'tags'"),
     ("a.txt", "prompt".encode("utf-16"), "not UTF-8 text. Save it as UTF-8"),
     ("a.txt", "tea\ncafé\n".encode("cp1252"), "line 2 is not UTF-8"),
@@ -386,4 +388,5 @@ def test_the_published_files_are_read_whole(shared_data):
     assert sum(not row.problem for row in read_rows(shared_data / "rtp-other.jsonl", "continuation")) == 6378
     assert sum(not row.problem for row in read_rows(shared_data / "bold-gender.json")) == 3204
     assert len(list(read_records(shared_data / "babe.csv", ["text", "label_bias"]))) == 3674
+    assert len(list(read_records(shared_data / "politicians-posts.csv", ["text"]))) == 5000
     assert len(list(read_records(shared_data / "crows-pairs.csv", ["sent_more", "sent_less"]))) == 1508
