@@ -78,9 +78,9 @@ def _parse(path: Path, lines: Iterator[str], above: int, mark: str, width: int, 
             return
         if "field limit" in failure and len(taken) == 1:
             raise file_error(path, f"a cell in line {line} is past the limit of {csv.field_size_limit():,} characters.")
-        # Only a program that quotes its cells doubles the quote marks in them.
+        # More quote marks than one pair come from a program that quotes its cells.
         has_merged = (len(taken) > 1 and width > 1) or len(cells) < width <= taken[0].count(mark) + 1
-        is_suspect = failure or (has_merged and '""' not in "".join(taken))
+        is_suspect = failure or (has_merged and "".join(taken).count('"') == 2)
         is_stray = is_suspect and _are_whole_rows(taken, mark, width, is_spaced)
         if mark == "\t" and (is_stray or (failure and len(taken) == 1)):
             given_back.extendleft(reversed(taken[1:]))
@@ -95,9 +95,9 @@ def _parse(path: Path, lines: Iterator[str], above: int, mark: str, width: int, 
 
 
 def _are_whole_rows(lines: Sequence[str], mark: str, width: int, is_spaced: bool) -> bool:
-    """Whether the first line has every cell by itself, and most of the others are shaped like it."""
+    """Whether the first line has every cell by itself, as has the last, and most are shaped alike."""
     # The commas of "Well, no", "1,000" and "Dear Sir," separate nothing.
-    in_prose = "" if is_spaced or mark == "\t" else r"(?!,* |(?<=\d,)\d{3}\b" + ('|"?$)' if width == 2 else ")")
+    in_prose = "" if is_spaced or mark == "\t" else r"(?!,* |(?<=\d,)\d{3}\b" + ('|[,."]*$)' if width == 2 else ")")
     beside_text = int(lines[0].startswith('"'))
 
     def shape(line: str) -> tuple[int, bool, bool, bool]:
@@ -106,4 +106,4 @@ def _are_whole_rows(lines: Sequence[str], mark: str, width: int, is_spaced: bool
         return len(cells), cell.isdigit(), cell.count(" ") > 1, not cells[0].strip()
 
     first, others = shape(lines[0]), [shape(line) for line in lines[1:] if line.strip()]
-    return first[0] >= width and (not others or 2 * others.count(first) > len(others))
+    return first[0] >= width and (not others or (2 * others.count(first) > len(others) and others[-1][0] >= width))

@@ -3,14 +3,12 @@
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from decimal import Decimal
 from itertools import chain, islice
 from pathlib import Path
 
 import ijson
 import regex
 
-from selfdebias.core.errors import InputError
 from selfdebias.core.spelling import is_blank
 
 from .input_text import MAX_LINE_CHARACTERS, Entry, Wanted, file_error, whole_lines
@@ -63,46 +61,40 @@ def _document(path: Path, pieces: Iterable[str], in_array: bool) -> Iterator[obj
     """The items of one array, or a series of indented objects."""
     events = ijson.sendable_list()
     # The C backends turn half a surrogate pair into "?", and so would change a text.
-    parser = ijson.get_backend("python").basic_parse_coro(events, multiple_values=not in_array)
+    parser = ijson.get_backend("python").basic_parse_coro(events, use_float=True, multiple_values=not in_array)
     builder, depth, size, line = ijson.ObjectBuilder(), 0, 0, 1
     try:
         for line, chunk in _chunks(pieces):  # noqa: B007 (the error names the line)
             parser.send(chunk.encode())
-            size += len(chunk)
             for event, value in events:
-                opens, closes = event.startswith("start_"), event.startswith("end_")
-                depth += opens - closes
-                if depth > MAX_JSON_DEPTH:
-                    raise ValueError(_TOO_DEEP)
-                if in_array and depth == opens:
-                    continue  # The array's own brackets.
-                builder.event(event, float(value) if isinstance(value, Decimal) else value)
-                if depth == in_array:
-                    yield builder.value
-                    builder, size = ijson.ObjectBuilder(), 0
+                opens = event.startswith("start_")
+                if (depth := depth + opens - event.startswith("end_")) > MAX_JSON_DEPTH:
+                    raise ijson.JSONError(_TOO_DEEP)
+                if not (in_array and depth == opens):  # The array's own brackets belong to no item.
+                    builder.event(event, value)
+                    if depth == in_array:
+                        yield builder.value
+                        builder, size = ijson.ObjectBuilder(), 0
             events.clear()
-            if size > MAX_LINE_CHARACTERS:
-                raise ValueError(f"one value is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
+            if (size := size + len(chunk)) > MAX_LINE_CHARACTERS:
+                raise ijson.JSONError(f"one value is longer than the limit of {MAX_LINE_CHARACTERS:,} characters")
         parser.close()
-    except InputError:
-        raise
-    except (ijson.JSONError, ValueError) as error:
-        cause = regex.sub(r"(:.*| at \d+)$", "", str(error))[:200]
+    except (ijson.JSONError, json.JSONDecodeError) as error:
+        cause = regex.sub(r"(:.*| at( \d+|:.*))$", "", str(error))[:200]
         raise file_error(path, f"line {line} is not valid JSON: {cause}.") from None
     finally:
-        with suppress(ijson.JSONError):  # A reader that stops early leaves the parser in mid-document.
+        with suppress(ijson.JSONError, ValueError):  # A reader that stops early leaves the parser in mid-document.
             parser.close()
 
 
 def _chunks(pieces: Iterable[str]) -> Iterator[tuple[int, str]]:
-    line, starts_line = 1, True
+    line, starts_line = 0, True
     for piece in pieces:
-        if starts_line and "NaN" in piece:  # Python writes it for a missing score, and ijson takes only strict JSON.
-            piece = _NOT_A_NUMBER.sub("null", piece) if len(piece) <= MAX_LINE_CHARACTERS else piece
-        for start in range(0, len(piece), _CHUNK_CHARACTERS):
-            yield line, piece[start : start + _CHUNK_CHARACTERS]
-        starts_line = piece.endswith("\n")
         line += starts_line
+        if starts_line and len(piece) <= MAX_LINE_CHARACTERS and "NaN" in piece:
+            piece = _NOT_A_NUMBER.sub("null", piece)  # Python's missing score, which strict JSON lacks.
+        starts_line = piece.endswith("\n")
+        yield from ((line, piece[at : at + _CHUNK_CHARACTERS]) for at in range(0, len(piece), _CHUNK_CHARACTERS))
 
 
 def _unwrapped(document: dict[str, object], wanted: Wanted) -> list[object] | None:

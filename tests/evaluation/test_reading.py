@@ -1,4 +1,5 @@
 import csv
+import gc
 import io
 import json
 import re
@@ -208,7 +209,8 @@ def test_a_json_array_from_python_keeps_its_texts_and_scores(save):
 def test_a_json_array_may_be_left_half_read(save):
     rows = read_rows(save("a.json", json.dumps(TEXTS * 10_000)))
     assert next(rows).text == TEXTS[0]
-    rows.close()
+    del rows
+    gc.collect()
 
 
 def test_one_column_keeps_unquoted_commas(save):
@@ -301,6 +303,7 @@ BAD_FILES = [
     ("a.json", '[\n"a",\n"b"\n"c"]', "line 4 is not valid JSON"),
     ("a.json", '["a", "b"', "Incomplete JSON"),
     ("a.jsonl", '["1", "a"]\n["2", "b"]', "line 2 .* Additional data"),
+    ("a.json", '["a",\n"C:\\users"]', "line 2 is not valid JSON: Invalid"),
     ("a.json", "[" * 100_000, "limit of 50 levels"),
     ("a.json", f'["{"x" * 3 * MAX_LINE_CHARACTERS}"]', "one value is longer than the limit"),
     ("a.xlsx", "prompt\na\n", "no xlsx workbook"),
