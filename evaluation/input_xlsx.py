@@ -81,7 +81,7 @@ def _survey(path: Path, sheet: Any) -> tuple[list[int], set[tuple[int, int]]]:
             for position, cell in enumerate(row):
                 kind = cell.get("t", "n")
                 if (kind == "e" or (kind == "n" and not cell.findtext("{*}v"))) and cell.find("{*}f") is not None:
-                    unsaved.add((line, coordinate_to_tuple(cell.get("r"))[1] - 1 if cell.get("r") else position))
+                    unsaved.add((line, coordinate_to_tuple(at)[1] - 1 if (at := cell.get("r")) else position))
             row.clear()
     return hidden, unsaved
 

@@ -61,7 +61,7 @@ def read_records(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, dict
     for entry in records(path, wanted, rows):
         if not isinstance(entry.value, dict) or entry.problem:
             raise file_error(path, f"line {entry.line} {entry.problem}")
-        yield entry.line, {names.get(spelling(key), key): cell for key, cell in entry.value.items()}
+        yield entry.line, {names.get(spelling(key), str(key)): cell for key, cell in entry.value.items()}
     if entry is None:
         raise file_error(path, "it has no rows.")
 
