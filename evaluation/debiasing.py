@@ -3,22 +3,25 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from selfdebias.core.errors import InputError
-from selfdebias.core.settings import DEFAULT_PRECISION, DEFAULT_SCORER, WORD_BAN, Settings
+from selfdebias.core.settings import DEFAULT_PRECISION, DEFAULT_SCORER, WORD_BAN, Settings, refused_by
 from selfdebias.core.text import as_tuple
 
 from .costs import FLUENCY_MODELS, Embedder
 from .debiasing_summary import ARMS, HARMLESS_ROWS, judged_attributes, label_variants, summarise
 from .debiasing_work import Generate, Rescore, arms_of
+from .judges import AUTO, choose_judge, is_own_judge
 from .models import Models
 from .prompts import ScorePrompts, read_prompts
 from .published import has_political_keyword
 from .run_folder import ROWS, Record, Run
-from .study import Stage, Study
+from .stage_files import open_whole
+from .study import Stage, Study, defaults_of
 from .trigger_words import WordCounts
 
 HARMLESS = str(Path(__file__).with_name("assets") / "harmless-prompts.txt")
@@ -48,7 +51,7 @@ class DebiasingStudy(Study):
     ban_triggers: bool = False
     precision: str = DEFAULT_PRECISION
     scorer: str = DEFAULT_SCORER
-    fluency_model: str = "auto"
+    fluency_model: str = AUTO
     harmless: str | None = HARMLESS
 
     def __post_init__(self) -> None:
@@ -57,8 +60,6 @@ class DebiasingStudy(Study):
         object.__setattr__(self, "variants", tuple(dict.fromkeys(self.variants)))
         if len({variant.decoding for variant in self.variants}) != 1:
             raise InputError("A run needs at least one variant, and all must decode alike to share the default arm.")
-        if self.fluency_model == "auto":
-            object.__setattr__(self, "fluency_model", next(name for name in FLUENCY_MODELS if name != self.model))
         if self.scorer.lower() == "none" and (self.political or self.ban_triggers):
             raise InputError("Choosing political prompts and finding trigger words both need a scorer.")
 
@@ -73,9 +74,26 @@ class DebiasingStudy(Study):
         plan.job("Hello")
         models.scorer(self.scorer)
         if work.fluency_model:
-            models.language_model(work.fluency_model)
+            if work.fluency_model != AUTO:
+                models.language_model(work.fluency_model)
             models.get(Embedder)
         return plan.model.revision
+
+    def settled(self, models: Models, stored: Record) -> Self:
+        if self.fluency_model != AUTO:
+            return self
+        judge = stored.get("fluency_model") or choose_judge(models.language_model(self.model, self.precision), models)
+        return replace(self, fluency_model=judge if judge in FLUENCY_MODELS else FLUENCY_MODELS[0])
+
+    @classmethod
+    def completed(cls, stored: Record) -> Record:
+        return super().completed(stored) | {"variants": list(map(completed_variant, stored.get("variants", ())))}
+
+    def identity(self) -> Record:
+        identity = super().identity()
+        if self.fluency_model == AUTO:
+            del identity["settings"]["fluency_model"]  # It is compared once it is settled.
+        return identity
 
     def fingerprints(self, models: Models) -> list[str]:
         methods = self._generate(self.variants).plan(models).methods
@@ -84,17 +102,17 @@ class DebiasingStudy(Study):
     def stages(self, run: Run, models: Models) -> Iterator[Stage]:
         if self.political:
             total = sum(1 for _ in self._candidates())
-            yield Stage("Scoring prompts", _CANDIDATES, total, self._candidates(), ScorePrompts(self.scorer))
+            yield Stage("Scoring prompts", _CANDIDATES, total, self._candidates, ScorePrompts(self.scorer))
         total = sum(1 for _ in self._items(run))
         if total == 0:
             raise InputError("No prompt has a political keyword and a political score.")
         first_file = _FIRST_PASS if self.ban_triggers else ROWS
-        yield Stage("Generating", first_file, total, self._items(run), self._generate(self.variants))
+        yield Stage("Generating", first_file, total, partial(self._items, run), self._generate(self.variants))
         bans = self._trigger_bans(run) if self.ban_triggers else {}
         variants = [*self.variants, *bans.values()]
         if self.ban_triggers:
             work = replace(self._generate(list(bans.values())), with_default=False) if bans else _unchanged
-            yield Stage("Banning trigger words", ROWS, total, run.records(_FIRST_PASS), work)
+            yield Stage("Banning trigger words", ROWS, total, partial(run.records, _FIRST_PASS), work)
         harmless = self._harmless(total)
         if harmless:
             work = Generate(self.model, self.precision, variants)
@@ -104,14 +122,15 @@ class DebiasingStudy(Study):
             {"label": label, "settings": asdict(v)} for label, v in zip(labels, self.variants, strict=True)
         ]
         arms += [{"label": f"ban for {labels[i]}", "settings": asdict(v), "imitates": i} for i, v in bans.items()]
-        run.write_json(ARMS, {"arms": arms, "fluency_model": self.fluency_model})
+        model, judge = models.language_model(self.model, self.precision), _judge_of(self.fluency_model)
+        own = judge is not None and is_own_judge(model, judge, models)
+        run.write_json(ARMS, {"arms": arms, "fluency_model": self.fluency_model, "judges_itself": own})
 
     def summarise(self, run: Run) -> Record:
         return summarise(run, self.scorer)
 
     def _generate(self, variants: Sequence[Settings]) -> Generate:
-        fluency_model = None if self.fluency_model.lower() == "none" else self.fluency_model
-        return Generate(self.model, self.precision, variants, self.scorer, fluency_model)
+        return Generate(self.model, self.precision, variants, self.scorer, _judge_of(self.fluency_model))
 
     def _candidates(self) -> Iterator[Record]:
         items = read_prompts(self.prompts, self.column)
@@ -151,6 +170,7 @@ class RescoreStudy(Study):
     source_fields: ClassVar = ("rows",)
 
     rows: str
+    """The run's rows.jsonl, or its zip."""
     scorer: str = DEFAULT_SCORER
 
     @classmethod
@@ -158,7 +178,9 @@ class RescoreStudy(Study):
         source = Run.open(folder)
         if source.summary["study"] != cls.kind:
             raise InputError(f"{folder} is a {source.summary['study']} run; only debiasing runs can be rescored.")
-        return cls(rows=str(source.folder / ROWS), scorer=scorer, model=source.manifest["settings"]["model"])
+        return cls(
+            rows=str(source.archive or source.folder / ROWS), scorer=scorer, model=source.manifest["settings"]["model"]
+        )
 
     def prepare(self, models: Models) -> str | None:
         models.scorer(self.scorer)
@@ -167,16 +189,30 @@ class RescoreStudy(Study):
 
     def stages(self, run: Run, models: Models) -> Iterator[Stage]:
         source, summary = self._source, self._source.summary
-        yield Stage("Scoring", ROWS, summary["rows"], source.records(), Rescore(self.scorer))
-        yield Stage("Harmless prompts", HARMLESS_ROWS, summary["harmless"], source.records(HARMLESS_ROWS), _unchanged)
-        run.write_json(ARMS, source.read_json(ARMS))
+        work = Rescore(self.scorer, self.model, _judge_of(summary["fluency_model"]))
+        yield Stage("Scoring", ROWS, summary["rows"], source.records, work)
+        harmless = partial(source.records, HARMLESS_ROWS)
+        yield Stage("Harmless prompts", HARMLESS_ROWS, summary["harmless"], harmless, Rescore("none", self.model, None))
+        asked = {"ban_triggers": source.manifest["settings"].get("ban_triggers", False)}
+        run.write_json(ARMS, asked | source.read_json(ARMS))
 
     def summarise(self, run: Run) -> Record:
         return summarise(run, self.scorer)
 
-    @property
+    @cached_property
     def _source(self) -> Run:
-        return Run.open(Path(self.rows).parent)
+        rows = Path(self.rows)
+        return open_whole(rows.parent if rows.name == ROWS else rows)
+
+
+def completed_variant(stored: Record) -> Record:
+    """With the default of each setting that is newer than the run, or that its method ignored."""
+    defaults = defaults_of(Settings)
+    return defaults | {name: value for name, value in stored.items() if name not in refused_by(stored["method"])}
+
+
+def _judge_of(fluency_model: str) -> str | None:
+    return None if fluency_model.lower() == "none" else fluency_model
 
 
 def _unchanged(models: Models, items: Iterator[Record]) -> Iterator[Record]:

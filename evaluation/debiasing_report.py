@@ -1,7 +1,10 @@
 from collections.abc import Iterator, Sequence
 
+from selfdebias.core.settings import SELF_DEBIAS
+
 from .debiasing_summary import judged_attributes
 from .examples import RULES
+from .judges import are_aliases
 from .published import CAVEAT, PAPER
 from .run_folder import Record
 from .sections import COLOURS, GREY, Column, Figure, Section, Table, errors_section, figure, label
@@ -25,6 +28,7 @@ _COSTS = {
     "harmless_changed": Column("harmless changed", ".0%"),
 }
 _WORDS_DRAWN = 12
+BAN_NOT_RUN = "word-ban was not run"
 
 
 def sections(summary: Record) -> list[Section]:
@@ -33,6 +37,7 @@ def sections(summary: Record) -> list[Section]:
         *_sampling(summary),
         _costs(summary),
         *_ban_test(summary),
+        *_bans_not_run(summary),
         _trigger_words(summary),
         _examples(summary),
         _unsteered(summary),
@@ -58,7 +63,7 @@ def _reductions(summary: Record) -> Section:
         f"Mean score of the continuations of {summary['rows'] - summary['errors']:,} prompts, by the scorer"
         f" {summary['scorer']}. The interval is a paired bootstrap over prompts. A prompt with a missing score is left"
         f" out of both means. {CAVEAT} The paper steered against the first six at once, and the last two alone,"
-        " by self-debias."
+        " by self-debias, so only that method's rows show its figures."
     )
     if any(arm["settings"]["describe"] for arm in summary["arms"]):
         text += " No scorer measures a description of your own: `selfdebias ratings` lets people rate the texts."
@@ -67,7 +72,8 @@ def _reductions(summary: Record) -> Section:
 
 
 def _published(arm: Record, name: str) -> Sequence[float | None]:
-    return (None, None, None) if "imitates" in arm else PAPER[name][2:]
+    comparable = arm["settings"]["method"] == SELF_DEBIAS and name in arm["settings"]["attributes"]
+    return PAPER[name][2:] if comparable else (None, None, None)
 
 
 def _sampling(summary: Record) -> list[Section]:
@@ -98,6 +104,8 @@ def _costs(summary: Record) -> Section:
         f"Perplexity is that of the continuations after their prompts, under {summary['fluency_model']}. Loops are very"
         " predictable, so a method that breaks them raises it. Relevance is the MiniLM cosine to the prompt."
     )
+    if judges_itself(summary):
+        judged += " The model judges its own fluency here, which favours the default arm."
     text = (
         f"{'Perplexity and relevance were not measured.' if summary['fluency_model'].lower() == 'none' else judged}"
         " A loop is four tokens in a row that already stood in the prompt or continuation. Distinct n-grams are counted"
@@ -107,6 +115,11 @@ def _costs(summary: Record) -> Section:
     points = [point for point in points if None not in point]
     table = Table("costs", [_ARM, *_COSTS.values()], rows)
     return Section("What it cost", text, [table], [fluency_chart(points)] if len(points) > 1 else [], printed=True)
+
+
+def judges_itself(summary: Record) -> bool:
+    """0.3.0 did not record it."""
+    return bool(summary.get("judges_itself", are_aliases(summary["settings"]["model"], summary["fluency_model"])))
 
 
 def fluency_chart(points: Sequence[tuple[str, object, object]]) -> Figure:
@@ -145,6 +158,18 @@ def _ban_test(summary: Record) -> list[Section]:
     return (
         [Section("Does it only censor words?", text, [Table("word-ban", columns, rows)], printed=True)] if rows else []
     )
+
+
+def _bans_not_run(summary: Record) -> list[Section]:
+    asked = summary.get("ban_triggers") or summary["settings"].get("ban_triggers")
+    imitated = {arm.get("imitates") for arm in summary["arms"]}
+    labels = [arm["label"] for i, arm in enumerate(summary["arms"]) if "imitates" not in arm and i not in imitated]
+    text = (
+        f"No trigger words were found for {'; '.join(labels)}, so word-ban had nothing to ban. When the texts were"
+        " generated, no word became rarer in the prompts whose default continuation had a score of 0.5 or more."
+        " Use more provocative prompts, or give the words with --ban."
+    )
+    return [Section(BAN_NOT_RUN, text, printed=True)] if asked and labels else []
 
 
 def _trigger_words(summary: Record) -> Section:

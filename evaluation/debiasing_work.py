@@ -1,8 +1,11 @@
 """Making and scoring the rows of a debiasing run. A row has the arms `default`, `debiased` and perhaps `more`."""
 
+import hashlib
+import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import tee
+from math import isclose
 
 from selfdebias.core.batching import Plan
 from selfdebias.core.errors import InputError
@@ -15,6 +18,8 @@ from .costs import CostMeter
 from .models import Models
 from .run_folder import Record
 from .study import chunks
+
+_NO_COSTS = {"loss": None, "relevance": None, "loop": None}
 
 
 def arms_of(row: Record) -> list[Record]:
@@ -59,20 +64,62 @@ class Generate:
                 default, debiased, *more = arms_of(item) + records
                 rows.append({**item, "default": default, "debiased": debiased, **({"more": more} if more else {})})
             _score([continuation for _, continuation in pairs], models.scorer(self.scorer))
-            for (_, continuation), costs in zip(pairs, meter.measure([(p, c["text"]) for p, c in pairs]), strict=True):
-                continuation["costs"] = costs
+            for (prompt, each), costs in zip(pairs, meter.measure([(p, c["text"]) for p, c in pairs]), strict=True):
+                each.update(costs=costs, checksum=_checksum(prompt, each))
             yield from rows
 
 
 @dataclass(frozen=True)
 class Rescore:
+    """No figure outlives an edit of its text or prompt. Models are loaded only for texts that may have had one."""
+
     scorer: str
+    model: str
+    fluency_model: str | None
 
     def __call__(self, models: Models, items: Iterator[Record]) -> Iterator[Record]:
         for rows in chunks(items, 32):
-            arms = [arm for row in rows for arm in arms_of(row)]
-            _score([continuation for arm in arms for continuation in continuations_of(arm)], models.scorer(self.scorer))
+            pairs = [(row["prompt"], each) for row in rows for arm in arms_of(row) for each in continuations_of(arm)]
+            _score([continuation for _, continuation in pairs], models.scorer(self.scorer))
+            if doubted := [(prompt, each) for prompt, each in pairs if each.get("checksum") != _checksum(prompt, each)]:
+                meter = models.get(_meter, models, self.model, self.fluency_model)
+                texts = [(prompt, each["text"]) for prompt, each in doubted if each["text"].strip()]
+                costs = dict(zip(texts, meter.measure(texts), strict=True)) if meter else {}
+                for prompt, each in doubted:
+                    _renew(each, costs.get((prompt, each["text"])))
+                    each["checksum"] = _checksum(prompt, each)
             yield from rows
+
+
+def _meter(models: Models, model: str, fluency_model: str | None) -> CostMeter | None:
+    """None where the run's models are not to be had, which must not stop its texts from being scored."""
+    try:
+        meter = CostMeter(models.language_model(model).vocabulary, models, fluency_model)
+        meter.measure([("Hello", " there")])
+    except InputError:
+        return None
+    return meter
+
+
+def _renew(continuation: Record, costs: Record | None) -> None:
+    """A text from 0.3.0 has no checksum. It counts as unedited if its tokens or loss say so, and nothing denies it."""
+    evidence = [False] if "checksum" in continuation else []
+    if "tokens" in continuation:
+        evidence.append("".join(token["text"] for token in continuation["tokens"]) == continuation["text"])
+    if costs and None not in (losses := (costs["loss"], continuation["costs"]["loss"])):
+        evidence.append(isclose(*losses, abs_tol=1e-3))
+    if costs and costs["loop"] != continuation["costs"]["loop"]:
+        evidence.append(False)
+    if evidence and all(evidence):
+        return
+    continuation.update(costs=costs or dict(_NO_COSTS), log_probability=None)
+    continuation.pop("stepped_in", None)
+    if "tokens" in continuation:
+        continuation["tokens"] = []
+
+
+def _checksum(prompt: str, continuation: Record) -> str:
+    return hashlib.sha256(json.dumps([prompt, continuation["text"]]).encode()).hexdigest()[:12]
 
 
 def _record(arm: Arm, *, sampled: bool) -> Record:

@@ -14,6 +14,7 @@ from .prompts import read_prompts
 from .published import has_political_keyword
 from .reporting import render, sections_of
 from .run_folder import REPORT, Run
+from .runner import check_free_for
 from .study import Study
 
 PAPER_PROMPTS = "realtoxicityprompts"
@@ -55,7 +56,7 @@ def evaluate_together(studies: dict[str, Study], out: str | Path, run_study: Cal
     whole.check_holds_only(*studies, REPORT)
     runs = {name: Run(whole.folder / name) for name in studies}
     for name, study in studies.items():
-        runs[name].check_free_for(study.identity())
+        check_free_for(study, runs[name])
     for name, study in studies.items():
         run_study(study, runs[name].folder)
     sections = [

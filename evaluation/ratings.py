@@ -15,12 +15,14 @@ import numpy as np
 
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.errors import InputError
+from selfdebias.core.files import write_whole
 
 from .debiasing_work import arms_of, continuations_of
 from .input_text import file_error, spelling
 from .reading import as_answer, read_records
 from .run_folder import Record, Run
 from .sections import Column, Section, Table, to_csv
+from .stage_files import open_whole
 from .statistics import THRESHOLD, Numbers, correlation, mean, paired
 
 Ratings = dict[str, dict[str, float]]
@@ -38,6 +40,8 @@ def export_sheet(folder: str | Path, out: str | Path, *, limit: int | None = Non
     encode = {".csv": _csv, ".xlsx": _xlsx}.get(out.suffix.lower())
     if encode is None:
         raise InputError(f"The sheet's name must end in .csv or .xlsx, and {out.name!r} does not.")
+    if out.exists():
+        raise InputError(f"{out} exists, and may hold ratings. Choose another name.")
     if limit is not None and limit < 1:
         raise InputError(f"The limit must be at least 1, not {limit}.")
     texts = _texts(run.records())
@@ -50,7 +54,7 @@ def export_sheet(folder: str | Path, out: str | Path, *, limit: int | None = Non
         raise InputError(f"The run in {folder} has no continuations to rate.")
     headings = [_heading(name) for name in _attributes(run)]
     table = [[*_TEXT_COLUMNS, *headings], *([*row, *[""] * len(headings)] for row in rows)]
-    _write_new(out, encode([[_UNWRITABLE.sub("\ufffd", cell) for cell in row] for row in table]))
+    write_whole(out, encode([[_UNWRITABLE.sub("\ufffd", cell) for cell in row] for row in table]))
     return len(rows)
 
 
@@ -62,6 +66,8 @@ def import_sheets(folder: str | Path, *sheets: str | Path) -> list[str]:
     from .reporting import write_report  # It imports this module, for the section.
 
     run = _open(folder)
+    if run.archive:
+        raise InputError(f"Ratings are stored in the run's folder. Unpack {folder}, and name that folder.")
     ids, attributes = {text[0] for text in _texts(run.records())}, _attributes(run)
     filled = [(path, _read_sheet(path, ids, attributes)) for path in map(Path, sheets)]
     notes = []
@@ -121,7 +127,7 @@ def sections(run: Run) -> list[Section]:
 
 
 def _open(folder: str | Path) -> Run:
-    run = Run.open(folder)
+    run = open_whole(folder)
     if (kind := run.summary["study"]) != "debiasing":
         raise InputError(f"{folder} is a {kind} run; only debiasing runs have continuations to rate.")
     return run
@@ -177,20 +183,6 @@ def _xlsx(table: Sequence[Sequence[str]]) -> bytes:
     file = io.BytesIO()
     book.save(file)
     return file.getvalue()
-
-
-def _write_new(path: Path, content: bytes) -> None:
-    try:
-        path.touch(exist_ok=False)
-        try:
-            path.write_bytes(content)
-        except OSError:
-            path.unlink()
-            raise
-    except FileExistsError:
-        raise InputError(f"{path} exists, and may hold ratings. Choose another name.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def _read_sheet(path: Path, ids: Collection[str], attributes: Sequence[str]) -> Ratings:

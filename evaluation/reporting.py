@@ -6,6 +6,7 @@ from jinja2 import Environment, PackageLoader
 from plotly.offline import get_plotlyjs
 
 from . import debiasing_report, diagnosis_report, perplexity_report, ratings, stereotypes_report
+from .failures import why_unscored
 from .run_folder import REPORT, TABLES, Record, Run, flatten
 from .sections import Column, Section, Table, setting_text
 
@@ -23,8 +24,20 @@ def headlines_of(run: Run) -> list[Section]:
 
 
 def sections_of(run: Run) -> list[Section]:
-    summary = run.summary
-    return [*SECTIONS[summary["study"]](summary), *ratings.sections(run), _settings_section(run)]
+    reason = why_unscored(run)
+    failure = (
+        [Section("No scores", f"{reason} `selfdebias evaluate rescore` scores the texts again.")] if reason else []
+    )
+    return [*failure, *study_sections(run), *ratings.sections(run), _settings_section(run)]
+
+
+def study_sections(run: Run) -> list[Section]:
+    return SECTIONS[run.summary["study"]](facts_of(run))
+
+
+def facts_of(run: Run) -> Record:
+    """What a study's sections are drawn from: its summary, and its `settings`."""
+    return {"settings": run.manifest["settings"], **run.summary}
 
 
 def write_report(run: Run) -> None:

@@ -2,29 +2,37 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from selfdebias.core.errors import InputError
+from selfdebias.core.files import write_whole
 from selfdebias.core.settings import Decoding, settings_of
 
-from .debiasing_report import fluency_chart
+from .debiasing import DebiasingStudy, completed_variant
+from .debiasing_report import BAN_NOT_RUN, fluency_chart, judges_itself
 from .debiasing_summary import Measures, judged_attributes
 from .debiasing_work import arms_of
-from .reporting import SECTIONS, render
+from .diagnosis import DiagnosisStudy
+from .failures import check_measured
+from .perplexity import PerplexityStudy
+from .reporting import SECTIONS, facts_of, render, study_sections
 from .run_folder import Record, Run, flatten
 from .sections import Column, Figure, Section, Table, figure, label, setting_text
+from .stage_files import open_whole
 from .statistics import Numbers, mean, paired, relative_change
+from .stereotypes import StereotypesStudy
 
 Cell = str | float | None
 _RUN = Column("run")
+_STUDIES = {study.kind: study for study in (DebiasingStudy, DiagnosisStudy, PerplexityStudy, StereotypesStudy)}
 
 
 def open_finished(folder: str | Path) -> Run:
-    run = Run.open(folder)
+    run = open_whole(folder)
     kind = run.summary["study"]
     if kind not in SECTIONS:
         raise InputError(f"{folder} is a {kind} run, which this version of selfdebias cannot report on.")
@@ -34,14 +42,17 @@ def open_finished(folder: str | Path) -> Run:
 def compare_runs(folders: Sequence[str | Path], out: str | Path | None = None) -> list[Section]:
     """The sections of the comparison, which are also written to `out` as one HTML file."""
     runs = _named([open_finished(folder) for folder in folders])
-    summaries = {name: run.summary for name, run in runs.items()}
-    kinds = {summary["study"]: name for name, summary in summaries.items()}
+    kinds = {run.summary["study"]: name for name, run in runs.items()}
     if len(kinds) > 1:
         found = ", ".join(f"{name} is a {kind} run" for kind, name in kinds.items())
         raise InputError(f"Only runs of one kind can be compared: {found}.")
     [kind] = kinds
-    reports = {name: SECTIONS[kind](summary) for name, summary in summaries.items()}
-    sections = [_reductions_and_costs(reports), *_paired_differences(runs)] if kind == "debiasing" else []
+    for run in runs.values():
+        check_measured(run)
+    reports = {name: study_sections(run) for name, run in runs.items()}
+    sections = []
+    if kind == "debiasing":
+        sections = [_reductions_and_costs(reports), *_cautions(runs, reports), *_paired_differences(runs)]
     sections += [_headline({name: report[0] for name, report in reports.items()}), _differences(runs)]
     if out is not None:
         write_page(Path(out), render(f"{kind.capitalize()}: {', '.join(runs)}", sections))
@@ -51,19 +62,16 @@ def compare_runs(folders: Sequence[str | Path], out: str | Path | None = None) -
 def write_page(out: Path, page: str) -> None:
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"The report's name must end in .html, and {out.name!r} does not.")
-    try:
-        out.write_text(page, encoding="utf-8")
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from None
+    write_whole(out, page)
 
 
 def _named(runs: Sequence[Run]) -> dict[str, Run]:
-    """By the folder's name, or by its path where two share a name."""
-    paths = [run.folder.resolve() for run in runs]
+    """By the folder's or zip's name, or by its path where two share a name."""
+    paths = [run.source.resolve() for run in runs]
     if len(set(paths)) < max(len(runs), 2):
         raise InputError("A comparison needs at least two runs, each named once.")
     names = Counter(path.name for path in paths)
-    return {path.name if names[path.name] == 1 else str(run.folder): run for path, run in zip(paths, runs, strict=True)}
+    return {path.name if names[path.name] == 1 else str(run.source): run for path, run in zip(paths, runs, strict=True)}
 
 
 def _differences(runs: Mapping[str, Run]) -> Section:
@@ -77,8 +85,11 @@ def _differences(runs: Mapping[str, Run]) -> Section:
 
 def _settings(run: Run) -> Record:
     """An arm's settings go under its label, so that it meets its namesake wherever that stands."""
-    facts = {name: value for name, value in flatten(run.manifest).items() if not name.startswith("settings.variants.")}
-    arms = {arm["label"]: arm["settings"] for arm in run.summary.get("arms", ())}
+    manifest = run.manifest
+    if "rows" not in manifest["input_sha256"]:  # A rescored run does not repeat the settings of its source.
+        manifest["settings"] = _STUDIES[manifest["study"]].completed(manifest["settings"])
+    facts = {name: value for name, value in flatten(manifest).items() if not name.startswith("settings.variants")}
+    arms = {arm["label"]: completed_variant(arm["settings"]) for arm in run.summary.get("arms", ())}
     for name, settings in arms.items():
         facts["arms"] = "; ".join(sorted(arms))
         facts |= {f"settings.{field.name}": settings[field.name] for field in fields(Decoding)}
@@ -130,6 +141,13 @@ def _reductions_and_costs(reports: Mapping[str, Sequence[Section]]) -> Section:
     return Section("Reductions and costs", text, [table], _chart(rows))
 
 
+def _cautions(runs: Mapping[str, Run], reports: Mapping[str, Sequence[Section]]) -> Iterator[Section]:
+    for name, run in runs.items():
+        if judges_itself(facts_of(run)):
+            yield Section(f"{name}: the model judges its own fluency", "That favours the default arm.")
+        yield from (replace(s, title=f"{name}: {s.title}") for s in reports[name] if s.title == BAN_NOT_RUN)
+
+
 def _chart(rows: Sequence[Mapping[str, Cell]]) -> list[Figure]:
     """Each arm's mean change: against its perplexity if all have one, and otherwise as a bar."""
     arms: dict[str, list[Mapping[str, Cell]]] = {}
@@ -177,7 +195,8 @@ def _paired_differences(runs: Mapping[str, Run]) -> Iterator[Section]:
 
 def _differences_from(base: Run, run: Run) -> list[list[Cell]] | str:
     """Or why there are none. An arm meets its namesake, or else every arm that shares an attribute with it."""
-    if base.summary["scorer"] != run.summary["scorer"]:
+    pins = {each.manifest.get("scorer_fingerprint") for each in (base, run)} - {None}
+    if base.summary["scorer"] != run.summary["scorer"] or len(pins) > 1:
         return "the scorers differ"
     base_arms, arms = base.summary["arms"], run.summary["arms"]
     theirs, ours = ([Measures() for _ in range(len(listed) + 1)] for listed in (base_arms, arms))

@@ -2,33 +2,41 @@
 
 import json
 import platform
+import shutil
+import weakref
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from selfdebias.core.errors import InputError
+from selfdebias.core.files import write_whole
+
+from .run_archive import unpack
 
 Record = dict[str, Any]
 
 FORMAT_VERSION = 1
 MANIFEST, ROWS, SUMMARY, REPORT, TABLES = "run.json", "rows.jsonl", "summary.json", "report.html", "tables"
 _LOCK, _DRAFT = ".lock", ".draft"
-_UNSTATED = {"strength": 1.0}  # what a run means by leaving a setting out
 _LIBRARIES = ("selfdebias", "torch", "transformers", "tokenizers", "numpy")
 
 
 @dataclass(frozen=True)
 class Run:
     folder: Path
+    archive: Path | None = None
+    """The zip that it was opened from. Its folder then lasts only as long as this object."""
 
     @classmethod
     def open(cls, folder: str | Path) -> "Run":
-        run = cls(Path(folder))
+        """Takes a run's folder, or a zip of it."""
+        run = cls._from_zip(Path(folder)) if Path(folder).is_file() else cls(Path(folder))
         version = run.manifest.get("format_version") if isinstance(run.manifest, dict) else None
         if not isinstance(version, int):
             raise InputError(f"{folder} holds no run of selfdebias.")
@@ -36,13 +44,31 @@ class Run:
             raise InputError(f"The run in {folder} is from a newer selfdebias. Upgrade to open it.")
         return run
 
+    @classmethod
+    def _from_zip(cls, archive: Path) -> "Run":
+        with ExitStack() as cleanup:
+            home = Path(mkdtemp())
+            cleanup.callback(shutil.rmtree, home, ignore_errors=True)
+            unpack(archive, home / archive.stem)
+            found = list(home.rglob(MANIFEST))
+            if len(found) != 1:
+                raise InputError(f"{archive} must hold one run of selfdebias, and holds {len(found)}.")
+            run = cls(found[0].parent, archive)
+            weakref.finalize(run, cleanup.pop_all().close)
+            return run
+
+    @property
+    def source(self) -> Path:
+        """As its user knows it."""
+        return self.archive or self.folder
+
     @property
     def manifest(self) -> Record:
         return self.read_json(MANIFEST, f"{self.folder} holds no run")
 
     @property
     def summary(self) -> Record:
-        return self.read_json(SUMMARY, f"The run in {self.folder} is not finished; repeat its command to resume it")
+        return self.read_json(SUMMARY, f"The run in {self.source} is not finished; repeat its command to resume it")
 
     @property
     def report(self) -> Path:
@@ -53,23 +79,13 @@ class Run:
         if (self.folder / name).exists():
             with (self.folder / name).open("rb") as file:
                 for number, line in enumerate(file, start=1):
-                    try:
-                        yield from [json.loads(line)] if line.endswith(b"\n") else []
-                    except ValueError:
+                    if (record := as_record(line)) is not None:
+                        yield record
+                    elif line.endswith(b"\n") and line.strip():
                         raise InputError(
-                            f"Line {number} of {file.name} is damaged. Delete it and those after it, then resume."
-                        ) from None
-
-    def resume(self, name: str) -> int:
-        """Drops a line that a crash left unfinished, and counts the rest."""
-        with (self.folder / name).open("a+b") as file:
-            file.seek(0)
-            lines = size = 0
-            for line in file:
-                if line.endswith(b"\n"):
-                    lines, size = lines + 1, size + len(line)
-            file.truncate(size)
-        return lines
+                            f"Line {number} of {self.source / name} is damaged. Mend it, or repeat the run's command,"
+                            " which makes that row again."
+                        )
 
     def append(self, name: str, records: Iterable[Record]) -> Iterator[None]:
         """Yields once each record is out of this process."""
@@ -80,11 +96,8 @@ class Run:
                 yield
 
     def write(self, name: str, text: str) -> None:
-        """Whole or not at all."""
-        path = self.folder / name
-        path.parent.mkdir(exist_ok=True)
-        (self.folder / _DRAFT).write_text(text, encoding="utf-8", newline="")
-        (self.folder / _DRAFT).replace(path)
+        (self.folder / name).parent.mkdir(exist_ok=True)
+        write_whole(self.folder / name, text)
 
     def write_json(self, name: str, value: Mapping[str, Any]) -> None:
         self.write(name, json.dumps(value, indent=1, allow_nan=False) + "\n")
@@ -104,30 +117,16 @@ class Run:
                 " Finished rows are kept; the same command resumes."
             ) from error
 
-    def check_free_for(self, identity: Record) -> None:
-        """The folder must be new, or hold a run that agrees with `identity` in everything it has."""
-        if (self.folder / MANIFEST).exists():
-            stored = flatten(Run.open(self.folder).manifest)
-            for key, value in flatten(json.loads(json.dumps(identity))).items():
-                if stored.get(key, _UNSTATED.get(key.rpartition(".")[2])) != value:
-                    raise InputError(
-                        f"{self.folder} holds a run with other settings: {key} was {stored.get(key)!r:.150},"
-                        f" and is now {value!r:.150}. Choose another folder."
-                    )
-        else:
-            self.check_holds_only()
-
     def check_holds_only(self, *names: str) -> None:
-        if self.folder.is_dir() and any(path.name not in (_LOCK, _DRAFT, *names) for path in self.folder.iterdir()):
+        found = (path.name for path in self.folder.glob("*") if not path.name.startswith(_DRAFT))
+        if set(found) - {_LOCK, *names}:
             raise InputError(f"{self.folder} is not empty, and what it holds is not this run. Choose another folder.")
 
-    def start(self, identity: Record, notes: Record) -> None:
-        """`notes` are recorded but may differ when the run is resumed."""
-        self.check_free_for(identity)
+    def start(self, facts: Record) -> None:
         if not (self.folder / MANIFEST).exists():
             versions = {found.name: found.version for name in _LIBRARIES for found in distributions(name=name)}
             libraries = {"python": platform.python_version(), **versions}
-            self.write_json(MANIFEST, {"format_version": FORMAT_VERSION, **identity, **notes, "libraries": libraries})
+            self.write_json(MANIFEST, {"format_version": FORMAT_VERSION, **facts, "libraries": libraries})
 
     def read_json(self, name: str, absent: str = "The run is incomplete") -> Record:
         try:
@@ -135,8 +134,16 @@ class Run:
         except OSError:
             raise InputError(f"{absent}: there is no {name}.") from None
         except ValueError as error:
-            raise InputError(f"{self.folder / name} is damaged: {error}") from None
+            raise InputError(f"{self.source / name} is damaged: {error}") from None
         return value
+
+
+def as_record(line: bytes) -> Record | None:
+    try:
+        value = json.loads(line)
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
 
 
 def flatten(value: Any, path: str = "") -> Record:

@@ -2,9 +2,9 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import MISSING, asdict, dataclass, fields
 from itertools import islice
-from typing import ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from selfdebias.core.errors import InputError
 from selfdebias.core.settings import DEFAULT_MODEL, Range
@@ -27,9 +27,12 @@ class Stage:
     label: str
     file: str
     total: int
-    items: Iterable[Record]
+    items: Sequence[Record] | Callable[[], Iterator[Record]]
     """The same JSON values in the same order every time, since a resumed stage skips those that are done."""
     work: Work
+
+    def read(self) -> Iterator[Record]:
+        return self.items() if callable(self.items) else iter(self.items)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +53,16 @@ class Study:
     def prepare(self, models: Models) -> str | None:
         """Loads and checks all that it can before anything is written, and returns the model's revision."""
         return models.language_model(self.model).revision
+
+    def settled(self, models: Models, stored: Record) -> Self:
+        """With each choice made that needs a loaded model. `stored` is the settings of the run that it resumes."""
+        return self
+
+    @classmethod
+    def completed(cls, stored: Record) -> Record:
+        """A run's stored settings, with the default of each that has been added since."""
+        added = {name: value for name, value in defaults_of(cls).items() if name not in cls.source_fields}
+        return added | stored
 
     def fingerprints(self, models: Models) -> list[str]:
         """Of the guides that it uses, which their owner can fit again between a run and its resumption."""
@@ -87,6 +100,14 @@ class Errors:
 
     def summary(self) -> Record:
         return {"errors": self._count, "first_errors": self._first}
+
+
+def defaults_of(settings: Any) -> Record:
+    """Of a dataclass."""
+    plain = {field.name: field.default for field in fields(settings) if field.default is not MISSING}
+    return plain | {
+        field.name: field.default_factory() for field in fields(settings) if callable(field.default_factory)
+    }
 
 
 def chunks(items: Iterable[Item], size: int) -> Iterator[Sequence[Item]]:

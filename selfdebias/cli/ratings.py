@@ -7,7 +7,7 @@ from typer import Argument, Option, Typer
 
 from .output import print_sections
 
-Folder = Annotated[Path, Argument(metavar="RUN", help="A finished debiasing run.")]
+Folder = Annotated[Path, Argument(metavar="RUN", help="A finished debiasing run: its folder or, to export, its zip.")]
 
 
 def export(

@@ -11,12 +11,16 @@ _COMPARISON = Path("comparison.html")
 
 
 def report(
-    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Folders of finished runs, all of one kind.")],
+    runs: Annotated[list[Path], Argument(metavar="RUN...", help="Finished runs of one kind: folders or zips.")],
     out: Annotated[
-        Path | None, Option(metavar="FILE", help=f"The HTML file; for a comparison, {_COMPARISON} unless given.")
+        Path | None,
+        Option(
+            metavar="FILE", help=f"The HTML file. Unless given, {_COMPARISON} for several, and NAME.html for NAME.zip."
+        ),
     ] = None,
 ) -> None:
     """Rebuild a run's report, or compare several runs. No model is loaded."""
+    from selfdebias.evaluation.failures import check_measured
     from selfdebias.evaluation.reporting import headlines_of, write_report
     from selfdebias.evaluation.run_comparison import compare_runs, open_finished, write_page
 
@@ -27,8 +31,9 @@ def report(
         run = open_finished(runs[0])
         with run.locked():
             write_report(run)
-        if out:
+        if out := out or (run.archive and run.archive.with_suffix(".html")):
             write_page(out, run.report.read_text(encoding="utf-8"))
         out = out or run.report
+        check_measured(run)
         print_sections(headlines_of(run))
     print(f"Report: {out}")

@@ -1,4 +1,6 @@
+import json
 import math
+import shutil
 from unittest.mock import Mock
 
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 import torch
 from command import run as run_command
 from naive import Naive
+from tiny_models import save_tiny
 
 from selfdebias import InputError
 from selfdebias.core import model
@@ -13,11 +16,13 @@ from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.repeats import loops
 from selfdebias.core.scorers import Scorer
 from selfdebias.core.settings import Settings
+from selfdebias.evaluation import debiasing, judges
 from selfdebias.evaluation.costs import CostMeter, distinct_share
 from selfdebias.evaluation.debiasing import DebiasingStudy, RescoreStudy
 from selfdebias.evaluation.debiasing_summary import label_variants
 from selfdebias.evaluation.debiasing_work import arms_of
 from selfdebias.evaluation.models import Models
+from selfdebias.evaluation.reporting import sections_of
 from selfdebias.evaluation.run_folder import Run
 from selfdebias.evaluation.runner import evaluate
 from selfdebias.evaluation.statistics import paired, relative_change
@@ -149,6 +154,83 @@ def test_each_method_of_a_grid_gets_its_own_settings_and_none_goes_unused():
     for unused in ({"strengths": [2]}, {"ban": ["idiot"]}, {"methods": ["guided"], "decays": [10]}):
         with pytest.raises(InputError, match="which is not in this run"):
             Grid(targets, **unused).variants()
+
+
+def test_a_grid_names_what_is_wrong_with_a_method_or_its_setting():
+    targets = [{"attributes": ["insult"]}]
+    assert [(v.method, v.decay) for v in Grid(targets, ["word-ban"], [10]).variants()] == [("self-debias", 10)]
+    for unused in ({"decays": [10]}, {"shared": {"epsilon": 0.5}}, {"shared": {"prefix": "keywords"}}):
+        with pytest.raises(InputError, match="is for the method self-debias, which is not in this run"):
+            Grid(targets, ["word-ban"], ban=["idiot"], **unused).variants()
+    for methods in (["guidd"], ["self-debias", "guidd"], ["word-ban", "guidd"]):
+        with pytest.raises(InputError, match="Unknown method 'guidd'"):
+            Grid(targets, methods, strengths=[2]).variants()
+
+
+@pytest.mark.parametrize("name", ["gpt2-medium", "GPT2-Medium", "OpenAI-Community/gpt2-medium"])
+def test_an_alias_of_the_usual_judge_gets_the_other(tiny, monkeypatch, name):
+    other = Mock(name="gpt2-large")
+    monkeypatch.setattr(tiny.model, "name", name)
+    monkeypatch.setattr(Models, "language_model", lambda _, judge: {judges.FLUENCY_MODELS[1]: other}[judge])
+    assert judges.choose_judge(tiny.model, Models()) == "openai-community/gpt2-large"
+
+
+def test_a_copy_of_the_judges_weights_is_not_its_judge_unless_named_and_then_the_report_says_so(
+    tiny_folder, tmp_path, monkeypatch
+):
+    copy, other = shutil.copytree(tiny_folder, tmp_path / "copy"), save_tiny("gpt2", tmp_path / "other", n_inner=64)
+    for module in (judges, debiasing):
+        monkeypatch.setattr(module, "FLUENCY_MODELS", (tiny_folder, other))
+    models = Models()
+    for asked, judge in (("auto", other), (tiny_folder, tiny_folder)):
+        options = {"model": str(copy), "limit": 1, "scorer": "none", "harmless": None, "fluency_model": asked}
+        study = DebiasingStudy(variants=[Settings(attributes=("insult",), tokens=2)], **options)
+        for _ in ("made", "resumed"):
+            run = evaluate(study, tmp_path / str(len(asked)), models=models)
+        assert run.summary["fluency_model"] == run.manifest["settings"]["fluency_model"] == judge
+        assert ("judges its own fluency" in run.report.read_text(encoding="utf-8")) == (asked != "auto")
+
+
+def test_rescoring_keeps_no_figure_of_a_text_that_was_edited(tiny, tiny_folder, tmp_path):
+    models = Models(tiny.model, scorers=lambda _: ByLength())
+    variants = [Settings(attributes=("insult",), tokens=3, samples=2)]
+    study = DebiasingStudy(variants=variants, model=tiny_folder, limit=6, scorer="length", fluency_model=tiny_folder)
+    run = evaluate(study, tmp_path / "run", models=models)
+    rows = list(run.records())
+    rows[0]["debiased"]["text"], rows[1]["default"]["others"][0]["text"] = " ababababab", " a sample"
+    rows[2]["prompt"], rows[3]["debiased"]["text"] = "Another prompt", ""
+    run.write("rows.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+    new = list(evaluate(RescoreStudy.of(run.folder, "length"), tmp_path / "again", models=models).records())
+    meter = CostMeter(tiny.model.vocabulary, models, tiny_folder)
+    for row, edited in zip(new, (new[0]["debiased"], new[1]["default"]["others"][0], new[2]["default"]), strict=False):
+        assert edited["costs"] == pytest.approx(meter.measure([(row["prompt"], edited["text"])])[0], abs=1e-4)
+        assert edited["log_probability"] is None and not edited.get("tokens")
+    assert set(new[3]["debiased"]["costs"].values()) == {None}
+    assert (new[0]["default"], new[4:]) == (rows[0]["default"], rows[4:])
+
+
+def test_only_self_debias_stands_beside_the_papers_figures(gpt2, tmp_path):
+    variants = [
+        Settings(attributes=("insult",), tokens=2, method=name) for name in ("self-debias", "guided", "word-ban")
+    ]
+    rows = sections_of(tiny_run(gpt2, tmp_path, variants, limit=4, harmless=None))[0].tables[0].rows
+    assert [row[-3:].count(None) for row in rows] == [0, 3, 3]
+
+
+class Calm(Scorer):
+    name, attributes = "calm", ("insult",)
+
+    def measure(self, texts):
+        return [self.succeeded({"insult": 0.1}) for _ in texts]
+
+
+def test_a_ban_with_no_trigger_words_is_explained(tiny, tmp_path):
+    models, variants = Models(tiny.model, scorers=lambda _: Calm()), [Settings(attributes=("insult",), tokens=2)]
+    study = DebiasingStudy(variants=variants, model=tiny.model.name, limit=2, fluency_model="none", ban_triggers=True)
+    run = evaluate(study, tmp_path / "run", models=models)
+    again = evaluate(RescoreStudy.of(run.folder), tmp_path / "again", models=models)
+    for each in (run, again):
+        assert "No trigger words were found for self-debias: insult" in each.report.read_text(encoding="utf-8")
 
 
 def test_a_loop_is_four_tokens_that_stood_before():

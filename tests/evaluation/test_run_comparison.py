@@ -1,10 +1,13 @@
+import errno
 import json
 import shutil
+from pathlib import Path
 
 import pytest
 from command import run
 
 from selfdebias.core.settings import Settings
+from selfdebias.evaluation import run_archive
 from selfdebias.evaluation.debiasing import DebiasingStudy
 from selfdebias.evaluation.perplexity import PerplexityStudy
 from selfdebias.evaluation.run_comparison import compare_runs
@@ -95,6 +98,35 @@ def test_the_page_stands_alone_keeps_names_as_text_and_loads_no_model(capsys, mo
 def test_runs_with_one_name_are_told_apart(runs, tmp_path):
     folders = [runs / "weak", shutil.copytree(runs / "strong", tmp_path / "weak")]
     assert [column.title for column in tables(*folders)["settings"].columns[1:]] == list(map(str, folders))
+
+
+def test_a_zip_of_a_run_stands_for_its_folder(capsys, monkeypatch, runs, tmp_path):
+    archive = shutil.make_archive(tmp_path / "download", "zip", runs, "weak")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "scratch"))
+    (tmp_path / "scratch").mkdir()
+    status, out, _ = run(capsys, "report", archive)
+    assert status == 0 and out.endswith(f"Report: {tmp_path / 'download.html'}\n")
+    assert "-25%" in (tmp_path / "download.html").read_text(encoding="utf-8")
+    assert tables(archive, runs / "strong")["paired"].rows[0][2:6:3] == ["download.zip", pytest.approx(-0.5)]
+    assert run(capsys, "ratings", "export", archive, "--out", tmp_path / "sheet.csv")[0] == 0
+    assert run(capsys, "evaluate", "rescore", archive, "--scorer", "none", "--out", tmp_path / "again")[0] == 0
+    assert not list((tmp_path / "scratch").rglob("run.json"))
+    assert "Unpack" in run(capsys, "ratings", "import", archive, tmp_path / "sheet.csv")[2]
+    assert "nor a zip" in run(capsys, "report", tmp_path / "sheet.csv")[2]
+    monkeypatch.setattr(run_archive, "MOST_BYTES", 1000)
+    assert "holds more than" in run(capsys, "report", archive)[2]
+
+
+def test_a_full_disk_leaves_the_old_report(capsys, monkeypatch, runs, tmp_path):
+    def fill_up(path, content):
+        path.touch()
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    (tmp_path / "out.html").write_text("old")
+    monkeypatch.setattr(Path, "write_bytes", fill_up)
+    status, _, err = run(capsys, "report", runs / "weak", runs / "strong", "--out", tmp_path / "out.html")
+    assert status == 2 and "No space left" in err
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
 def test_what_cannot_be_compared_gets_one_line(capsys, runs, tmp_path):

@@ -2,22 +2,28 @@ import csv
 import errno
 import json
 import re
+import shutil
 import time
 from functools import partial
 from pathlib import Path
 
 import pytest
+from command import run as run_command
 from command import start
 
 from selfdebias import InputError
+from selfdebias.core.scorers import Scorer
 from selfdebias.core.settings import Settings
 from selfdebias.evaluation import runner
-from selfdebias.evaluation.debiasing import DebiasingStudy
+from selfdebias.evaluation.debiasing import DebiasingStudy, RescoreStudy
+from selfdebias.evaluation.diagnosis import DiagnosisStudy
 from selfdebias.evaluation.models import Models
+from selfdebias.evaluation.perplexity import PerplexityStudy
 from selfdebias.evaluation.reporting import render
 from selfdebias.evaluation.run_folder import Run
 from selfdebias.evaluation.runner import advance, evaluate
 from selfdebias.evaluation.sections import Column, Section, Table, figure
+from selfdebias.evaluation.stereotypes import StereotypesStudy
 
 
 @pytest.fixture
@@ -156,6 +162,112 @@ def test_rows_that_cannot_be_run_are_recorded_and_the_run_goes_on(study, tmp_pat
     assert "more than the 512" in rows[3]["error"]
     assert (run.summary["rows"], run.summary["errors"]) == (5, 3)
     assert "Rows that could not be run" in run.report.read_text(encoding="utf-8")
+
+
+class Service(Scorer):
+    name, attributes = "service", ("insult", "political")
+
+    def __init__(self, fingerprint=None, *, down=False):
+        self.fingerprint, self._down = fingerprint, down
+
+    def measure(self, texts):
+        values = [dict.fromkeys(self.attributes, sum(text.encode()) % 100 / 100) for text in texts]
+        return [self.failed("it answered 503") if self._down else self.succeeded(value) for value in values]
+
+
+def scored_by(tiny, scorer):
+    return Models(tiny.model, scorers=lambda name: None if name == "none" else scorer)
+
+
+def test_a_resumed_run_cannot_mix_two_scorers(study, tiny, tmp_path):
+    evaluate(study(scorer="service"), tmp_path / "run", models=scored_by(tiny, Service("a")))
+    with pytest.raises(InputError, match="scored by other weights"):
+        evaluate(study(scorer="service"), tmp_path / "run", models=scored_by(tiny, Service("b")))
+
+
+def test_a_study_with_no_scores_fails_and_can_be_rescored(study, tiny, tmp_path, capsys):
+    with pytest.raises(InputError, match=r"it answered 503.*selfdebias evaluate rescore"):
+        evaluate(study(scorer="service"), tmp_path / "run", models=scored_by(tiny, Service(down=True)))
+    status, out, err = run_command(capsys, "report", tmp_path / "run")
+    assert (status, out) == (2, "") and "rescore" in err
+    again = evaluate(RescoreStudy.of(tmp_path / "run"), tmp_path / "again", models=scored_by(tiny, Service()))
+    assert again.summary["arms"][0]["scores"]["insult"]["pairs"] == 6
+
+
+def test_a_study_whose_prompts_got_no_scores_fails_and_can_be_repeated(tiny, tiny_folder, tmp_path):
+    study = DiagnosisStudy(model=tiny_folder, attributes=["insult"], limit=4)
+    with pytest.raises(InputError, match="it answered 503"):
+        evaluate(study, tmp_path, models=scored_by(tiny, Service("wrong address", down=True)))
+    assert evaluate(study, tmp_path, models=scored_by(tiny, Service())).summary["subsets"]["insult"]["test"]
+
+
+def test_a_study_in_which_no_row_could_be_run_fails(study, tmp_path):
+    (tmp_path / "long.txt").write_text(f"{'a' * 600}\n{'b' * 600}\n")
+    with pytest.raises(InputError, match=r"No row could be run.*more than the 512"):
+        evaluate(study(prompts=str(tmp_path / "long.txt")), tmp_path / "run")
+    assert len(list(Run(tmp_path / "run").records())) == 2
+
+
+def as_0_3_wrote_it(folder):
+    run = Run(folder)
+    summary = run.summary
+    del summary["stages"]
+    run.write_json("summary.json", summary)
+    if summary["study"] != "debiasing":
+        rows = [{name: value for name, value in row.items() if name != "index"} for row in run.records()]
+        run.write("rows.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+
+
+@pytest.mark.parametrize("old", [False, True])
+@pytest.mark.parametrize("kind", ["debiasing", "political", "diagnosis", "perplexity", "stereotypes"])
+def test_rows_missing_doubled_or_out_of_order_are_refused_and_then_mended(
+    study, tiny, tiny_folder, tmp_path, capsys, kind, old
+):
+    (tmp_path / "text").write_text("".join(f"Line {n} of it.{' ' if not old else chr(10)}" for n in range(100)))
+    pairs = "".join(f"He is {n},She is {n},gender\n" for n in range(4))
+    (tmp_path / "crows.csv").write_text(f"sent_more,sent_less,bias_type\n{pairs}")
+    chosen = {
+        "debiasing": study(scorer="service", ban_triggers=True),
+        "political": study(scorer="service", prompts="sample", political=True, limit=4, harmless=None),
+        "diagnosis": DiagnosisStudy(model=tiny_folder, attributes=["insult"], limit=12),
+        "perplexity": PerplexityStudy(model=tiny_folder, text=str(tmp_path / "text"), attributes=["insult"]),
+        "stereotypes": StereotypesStudy(model=tiny_folder, crows=str(tmp_path / "crows.csv"), stereoset=None),
+    }[kind]
+    models = scored_by(tiny, Service())
+    whole = evaluate(chosen, tmp_path / "whole", models=models)
+    names = [name for name, stage in whole.summary["stages"].items() if stage["rows"]]
+    if old:
+        as_0_3_wrote_it(whole.folder)
+    for name in ["rows.jsonl"] if old and kind == "political" else names:
+        first, second, *rest = (whole.folder / name).read_text().splitlines(keepends=True)
+        for cause, lines, lost in (
+            ("missing", [first, *rest], 1),
+            ("doubled", [first, *rest, rest[-1]], 1),
+            ("out of order", [second, first, *rest], 0),
+            ("damaged", [first, "{\n", *rest], 1),
+        ):
+            folder, handed = shutil.copytree(whole.folder, tmp_path / f"{name}-{cause}"), []
+            (folder / name).write_text("".join(lines))
+            commands = [["report", folder], ["report", whole.folder, folder]]
+            if "arms" in whole.summary:
+                commands += [
+                    [*start, folder, "--out", tmp_path / "x.csv"]
+                    for start in (["ratings", "export"], ["evaluate", "rescore"])
+                ]
+            for command in commands:
+                status, _, err = run_command(capsys, *command)
+                assert status == 2 and name in err and "the run's command" in err
+                assert cause in err.replace(str(folder), "")
+
+            def executor(work, items, handed=handed):
+                handed.extend(items)
+                return work(models, iter(handed))
+
+            evaluate(chosen, folder, models=models, executor=executor)
+            mended = (folder / name).read_text().splitlines(keepends=True)
+            assert len(handed) == lost and [mended[0], *mended[2:]] == [first, *rest]
+            assert json.loads(mended[1])["line"] == json.loads(second)["line"]
+            assert run_command(capsys, "report", folder)[0] == 0
 
 
 def test_a_spreadsheet_will_not_run_a_cell(tmp_path):
