@@ -26,7 +26,7 @@ SUFFIX = ".guide.safetensors"
 
 def guides_for(model: LanguageModel) -> dict[str, Guide]:
     """By attribute. The user's own go before the shipped ones. A file that cannot be read is left out."""
-    known = {}
+    known: dict[str, Guide] = {}
     for path in (*sorted(WEIGHTS.glob(f"*{SUFFIX}")), *sorted(guide_folder().glob(f"*{SUFFIX}"))):
         with suppress(InputError):
             if (guide := load_weights(Guide, path, FORMAT_VERSION)).vocabulary == model.vocabulary.key:

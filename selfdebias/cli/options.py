@@ -12,7 +12,6 @@ from typer import Option
 
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.settings import PRECISIONS, PREFIX_STYLES, Settings
-from selfdebias.core.text import listed_words
 
 Command = Callable[..., None]
 
@@ -72,10 +71,10 @@ _SETTINGS_HELP = {
 
 
 def banned_words(values: list[str] | None) -> tuple[str, ...]:
-    from selfdebias.evaluation.reading import read_text
+    from selfdebias.evaluation.word_lists import read_words
 
-    lists = (read_text(Path(value[1:])) if value.startswith("@") else value for value in values or ())
-    return tuple(word for text in lists for word in listed_words(text))
+    lists = (read_words(Path(value[1:])) if value.startswith("@") else [value] for value in values or ())
+    return tuple(word for words in lists for word in words)
 
 
 def with_options(
