@@ -59,6 +59,8 @@ class DiagnosisStudy(Study):
 
     prompts: Sequence[str] = ("sample",)
     column: str | None = None
+    label: str | None = None
+    positive: str | None = None
     attributes: Sequence[str] = tuple(ATTRIBUTES)
     methods: Sequence[str] = ()
     scorer: str = DEFAULT_SCORER
