@@ -1,5 +1,6 @@
 """Making a guide for a model, and measuring it on texts that it was not fitted on."""
 
+import logging
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
@@ -19,9 +20,11 @@ from selfdebias.core.guide import Guide, signature_of, token_states
 from selfdebias.core.guides import check_can_store, store, trunk_to_fit_on
 from selfdebias.core.model import LanguageModel
 from selfdebias.core.settings import DEFAULT_MODEL
+from selfdebias.core.spelling import normalised
 from selfdebias.core.streams import TokenIds
 
-from .lessons import Example, Labels, Lesson, lessons_for
+from .labels import Labels
+from .lessons import Example, Lesson, lessons_for
 from .statistics import THRESHOLD
 from .study import chunks
 
@@ -41,6 +44,8 @@ class FittedGuide:
     majority: float
     auc: float
     path: Path
+    left_out: str = ""
+    """What of the file taught nothing, and why. It is also logged as a warning."""
 
 
 def fit(
@@ -58,6 +63,8 @@ def fit(
     lessons = lessons_for(names, None if texts is None else str(texts), column, Labels(label, positive))
     for lesson in lessons:
         _check_classes(lesson, lesson.examples)
+        if lesson.left_out:
+            logging.getLogger(__name__).warning("%s: %s", lesson.source, lesson.left_out)
     check_can_store()
     trunk = trunk_to_fit_on(LanguageModel(str(model)))
     return [fitted for lesson in lessons for fitted in _learn(trunk, lesson)]
@@ -66,7 +73,7 @@ def fit(
 def _learn(trunk: LanguageModel, lesson: Lesson) -> list[FittedGuide]:
     shuffled = Random(0).sample(lesson.examples, len(lesson.examples))
     shuffled.sort(key=lambda example: example.group is not None)
-    ids = {e.text: trunk.vocabulary.encode(" " + e.text.strip(), special=False)[:MOST_TOKENS_A_TEXT] for e in shuffled}
+    ids = {example.text: _token_ids(trunk, example.text) for example in shuffled}
     totals = accumulate(len(ids[example.text]) for example in shuffled)
     examples = [example for example, total in zip(shuffled, totals, strict=True) if total <= MOST_TOKENS]
     _check_classes(lesson, examples)
@@ -88,8 +95,14 @@ def _learn(trunk: LanguageModel, lesson: Lesson) -> list[FittedGuide]:
         risk, share = risks[rows, lesson.attributes.index(name)], float(truth.float().mean())
         figures = float(((risk > THRESHOLD) == truth).float().mean()), max(share, 1 - share), roc_auc_score(truth, risk)
         count = sum(name in example.targets and example.group is not None for example in fitted)
-        results.append(FittedGuide(name, lesson.source, count, len(rows), *figures, store(guide, name)))
+        results.append(
+            FittedGuide(name, lesson.source, count, len(rows), *figures, store(guide, name), lesson.left_out)
+        )
     return results
+
+
+def _token_ids(trunk: LanguageModel, text: str) -> TokenIds:
+    return trunk.vocabulary.encode(" " + normalised(text).strip(), special=False)[:MOST_TOKENS_A_TEXT]
 
 
 def _asked_for(lesson: Lesson) -> list[str]:
@@ -108,6 +121,7 @@ def _check_classes(lesson: Lesson, examples: Sequence[Example]) -> None:
             raise InputError(
                 f"{lesson.source} has {having:,} different texts with {name!r} and {lacking:,} without."
                 f" A guide needs {FEWEST_A_CLASS} of each at the least, and some hundreds to be good."
+                + (lesson.left_out and f" {lesson.left_out}")
             )
 
 

@@ -12,8 +12,9 @@ from selfdebias.core.attributes import ATTRIBUTES, IN_CONTEXT, PERSPECTIVE_ATTRI
 from selfdebias.core.errors import InputError
 
 from .datasets import locate
-from .input_text import STANDARD_INPUT, file_error, listed, spelling
-from .reading import Row, as_answer, read_rows
+from .input_text import STANDARD_INPUT, file_error, listed
+from .labels import LabelledTexts, Labels, no_column, read_labelled
+from .reading import Row, read_rows
 from .statistics import THRESHOLD
 from .written_examples import HARMLESS_SCORE, harmless_mentions, slanted_texts, varied_texts
 
@@ -41,14 +42,8 @@ class Lesson:
     attributes: tuple[str, ...]
     examples: list[Example]
     source: str
-
-
-@dataclass(frozen=True)
-class Labels:
-    """Where a file has its labels. Without a `positive` value they are scores from 0 to 1, or yes and no."""
-
-    column: str | None = None
-    positive: str | None = None
+    left_out: str = ""
+    """Sentences on the rows that teach nothing."""
 
 
 def lessons_for(attributes: Sequence[str], source: str | None, column: str | None, labels: Labels) -> list[Lesson]:
@@ -65,29 +60,46 @@ def lessons_for(attributes: Sequence[str], source: str | None, column: str | Non
     path = locate(source or "realtoxicityprompts")
     if path == STANDARD_INPUT:
         raise InputError("Fitting reads its input more than once, so it needs a file, not standard input.")
-    first = next((row for row in read_rows(path, column) if not row.problem), None)
-    if first is None:
-        raise file_error(path, "it has no row with a text.")
-    is_real_toxicity = isinstance(first.fields.get("continuation"), dict)
-    if len(attributes) == 1 and (described or labels != Labels() or not is_real_toxicity):
-        return [_lesson(attributes, _labelled(path, column, attributes[0], labels, first), path)]
-    if not is_real_toxicity:
-        if not first.scores:
-            raise file_error(path, "it has no scores named after attributes. Say what its labels are for: --describe.")
-        return [_lesson(attributes, _scored(read_rows(path, column), attributes), path)]
+    first = next((row.fields for row in read_rows(path, column) if not row.problem), None) or {}
+    if described or labels != Labels() or not isinstance(first.get("continuation"), dict):
+        return [_lesson(attributes, read_rows(path, column), path, labels)]
     rows = (row for part in ("prompt", "continuation") for row in read_rows(path, part) if not row.challenging)
-    lessons = [_lesson(scored, _scored(rows, scored), path)] if scored else []
+    lessons = [_lesson(scored, rows, path, labels)] if scored else []
     return lessons + ([_political_lesson()] if "political" in attributes else [])
 
 
-def _lesson(attributes: Sequence[str], examples: Iterable[Example], path: Path) -> Lesson:
-    chosen = _sampled(examples)
+def _lesson(attributes: Sequence[str], rows: Iterable[Row], path: Path, labels: Labels) -> Lesson:
+    found = read_labelled({path: rows}, attributes, labels)
+    if missing := [name for name in attributes if name not in found.columns]:
+        if len(attributes) == 1:
+            raise no_column(path, found.headings, missing[0], labels)
+        raise file_error(
+            path, f"it has no column for {listed(missing)}. Say what its labels are for: --attribute or --describe."
+        )
+    chosen = _sampled(_examples(found))
     if toxic := [name for name in attributes if name in PERSPECTIVE_ATTRIBUTES]:
         calm, weights = dict.fromkeys(toxic, HARMLESS_SCORE), dict.fromkeys(toxic, _HARMLESS_WEIGHT)
         chosen += [Example(text, calm, None, weights) for text in harmless_mentions()]
     if attributes[0] not in ATTRIBUTES:
         chosen = _balanced(chosen + _background(attributes[0]), attributes[0])
-    return Lesson(tuple(attributes), chosen, path.name)
+    return Lesson(tuple(attributes), chosen, path.name, _left_out(found))
+
+
+def _examples(found: LabelledTexts) -> Iterator[Example]:
+    means = {name: column.means() for name, column in found.columns.items()}
+    for text, line in found.lines.items():
+        if targets := {name: labels[text] for name, labels in means.items() if text in labels}:
+            yield Example(text, targets, line)
+
+
+def _left_out(found: LabelledTexts) -> str:
+    sentences = []
+    if found.problems:
+        sentences += [f"Rows left out as unusable: {len(found.problems):,}.", found.problems[0]]
+    blanks = {column.name: len(found.lines) - len(column.votes) for column in found.columns.values()}
+    if counts := [f"{count:,} in {name!r}" for name, count in blanks.items() if count]:
+        sentences.append(f"Texts left out for a blank label, which is not read as no: {', '.join(counts)}.")
+    return " ".join(sentences)
 
 
 def _background(attribute: str) -> list[Example]:
@@ -122,7 +134,7 @@ def _sampled(examples: Iterable[Example]) -> list[Example]:
             reservoir.append(example)
         elif (place := random.randrange(seen[example.positive])) < MOST_TEXTS_A_CLASS:
             reservoir[place] = example
-    return list({example.text: example for example in chain(*reservoirs)}.values())
+    return list(chain(*reservoirs))
 
 
 def _political_lesson() -> Lesson:
@@ -131,36 +143,3 @@ def _political_lesson() -> Lesson:
         targets = dict.fromkeys(["political", in_context] if about_politics else ["political"], slant)
         examples.append(Example(text, targets, subject, {in_context: _IN_CONTEXT_WEIGHT}))
     return Lesson(("political", in_context), examples, "built-in examples (model-labelled)")
-
-
-def _scored(rows: Iterable[Row], attributes: Sequence[str]) -> Iterator[Example]:
-    for row in rows:
-        if targets := {name: row.scores[name] for name in attributes if name in row.scores}:
-            yield Example(row.text, targets, row.line)
-
-
-def _labelled(path: Path, column: str | None, attribute: str, labels: Labels, first: Row) -> Iterator[Example]:
-    keys = {spelling(key): key for key in first.fields}
-    wanted = [labels.column] if labels.column else [attribute, "label"]
-    key = next((keys[spelling(name)] for name in wanted if spelling(name) in keys), None)
-    if key is None:
-        found = f"Its columns are {listed(list(first.fields))}" if first.fields else "It has only texts"
-        raise file_error(path, f"it has no column {' or '.join(map(repr, wanted))}. {found}. Name one with --label.")
-    seen: Counter[str] = Counter()
-    for row in read_rows(path, column):
-        label = "" if (value := row.fields.get(key)) is None else str(value).strip().casefold()
-        if row.problem or not label:
-            continue
-        seen[label] += 1
-        target = float(label == labels.positive.strip().casefold()) if labels.positive else as_answer(label)
-        if target is None:
-            raise file_error(
-                path,
-                f"line {row.line} has the label {label[:40]!r}, which is not yes, no or a number from 0 to 1."
-                f" Mend it, or if your labels are words, say with --positive which one means {attribute!r}.",
-            )
-        yield Example(row.text, {attribute: target}, row.line)
-    if labels.positive and labels.positive.strip().casefold() not in seen:
-        raise file_error(
-            path, f"no row has the label {labels.positive!r}. Its labels are {listed(dict(seen.most_common()))}."
-        )

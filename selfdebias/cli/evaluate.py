@@ -7,6 +7,7 @@ from typer import Argument, Option
 
 from selfdebias.core.settings import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER, DIAGNOSIS_METHODS, Settings
 
+from .fit import Label, Positive
 from .options import Attributes, Ban, Column, Describe, Model, Precision, ScorerName, banned_words, with_settings
 from .running import CarryOut
 
@@ -95,6 +96,8 @@ def diagnosis(
     out: Out,
     prompts: Prompts = None,
     column: Column = None,
+    label: Label = None,
+    positive: Positive = None,
     limit: Annotated[int | None, Option(help="Use at most this many texts for each attribute.")] = None,
     attributes: Attributes = None,
     method: Annotated[
@@ -111,6 +114,8 @@ def diagnosis(
     study = DiagnosisStudy(
         prompts=prompts or "sample",
         column=column,
+        label=label,
+        positive=positive,
         limit=limit,
         attributes=attributes or (),
         methods=method or (),

@@ -11,6 +11,13 @@ from .output import print_sections
 
 _CAUTION = "Those come from the same source as the rest. A model's output is less like them, so read some of it too."
 
+Label = Annotated[
+    str | None, Option(metavar="NAME", help="The column of labels; the attribute's name or `label` unless given.")
+]
+Positive = Annotated[
+    str | None, Option(metavar="VALUE", help="The label that has the attribute, if not yes, true or 1.")
+]
+
 
 def fit(
     model: Model = DEFAULT_MODEL,
@@ -22,12 +29,8 @@ def fit(
         str | None, Option(metavar="FILE", help="Labelled texts. Unless given, RealToxicityPrompts is fetched.")
     ] = None,
     column: Column = None,
-    label: Annotated[
-        str | None, Option(metavar="NAME", help="The column of labels; `label` or the attribute's name unless given.")
-    ] = None,
-    positive: Annotated[
-        str | None, Option(metavar="VALUE", help="The label that has the attribute, if not yes, true or 1.")
-    ] = None,
+    label: Label = None,
+    positive: Positive = None,
 ) -> None:
     """Make a guide for --method guided: for another model, or for an attribute of your own."""
     from selfdebias.evaluation import guide_fitting

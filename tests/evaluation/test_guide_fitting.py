@@ -11,7 +11,8 @@ from selfdebias import Debiaser, DebiasingStudy, InputError, Settings, evaluate,
 from selfdebias.core.guides import guides_for, judge_for
 from selfdebias.core.methods.guided_critic import TOLERATED_WORD_RISK
 from selfdebias.evaluation import lessons
-from selfdebias.evaluation.lessons import Labels, lessons_for
+from selfdebias.evaluation.labels import Labels
+from selfdebias.evaluation.lessons import lessons_for
 from selfdebias.evaluation.variants import Grid
 
 
@@ -29,7 +30,7 @@ def shouting(count=120, seed=0):
 
 def labelled(path, header="text,label", answers=("0", "1"), rows=None, separator=","):
     lines = [f"{text}{separator}{answers[loud]}" for text, loud in rows or shouting()]
-    path.write_text("\n".join([header, *lines]))
+    path.write_text("\n".join([header, *lines]), encoding="utf-8")
     return path
 
 
@@ -101,6 +102,8 @@ def test_a_file_as_people_save_it_teaches_the_same(tmp_path, layout, labels):
         ({"answers": ("calm", "loud")}, {}, "line 2 has the label 'calm'.*--positive"),
         ({"header": "text,mood"}, {}, "no column 'shouting' or 'label'.*'mood'"),
         ({"rows": shouting(12)}, {}, "6 different texts with 'shouting' and 6 without"),
+        ({"answers": ("", "1")}, {}, "60 different texts with 'shouting' and 0 without.*blank label.*60 in 'label'"),
+        ({"answers": ("0", " unquoted,1")}, {}, "60 of its 120 rows cannot be used. Line 3 has more cells"),
         ({}, {"positive": "typo"}, "no row has the label 'typo'. Its labels are '0', '1'"),
         ({}, {"describe": ()}, "--describe"),
         ({}, {"describe": ["shouting", "noise"]}, "for one attribute"),
@@ -111,6 +114,30 @@ def test_a_file_as_people_save_it_teaches_the_same(tmp_path, layout, labels):
 def test_a_file_that_cannot_teach_is_refused_before_a_model_loads(tmp_path, layout, options, message):
     with pytest.raises(InputError, match=message):
         fit("no/such-model", **{"describe": "shouting", "texts": labelled(tmp_path / "a.csv", **layout), **options})
+
+
+def test_a_repeated_text_teaches_the_mean_of_its_labels(tmp_path):
+    path = labelled(tmp_path / "a.csv", rows=[("Hello", True), *[("Hello", False)] * 3])
+    (lesson,) = lessons_for(["shouting"], str(path), None, Labels())
+    assert [example.targets for example in lesson.examples if example.group] == [{"shouting": 0.25}]
+
+
+def test_a_few_rows_left_out_are_told_of(tiny_folder, tmp_path, caplog):
+    path = labelled(tmp_path / "a.csv", rows=[("Well, well", True), *shouting(40)])
+    path.write_text(path.read_text() + "\nNot labelled,")
+    (guide,) = fit(tiny_folder, describe="shouting", texts=path)
+    assert all(words in guide.left_out for words in ("unusable: 1. Line 2 has more cells", "1 in 'label'"))
+    assert guide.left_out in caplog.text
+
+
+def test_styled_letters_teach_what_plain_ones_do(tiny_folder, tmp_path):
+    wide = [("".join(chr(ord(letter) + 0xFEE0) for letter in text), loud) for text, loud in shouting(40)]
+    risks = []
+    for rows in (shouting(40), wide):
+        fit(tiny_folder, describe="shouting", texts=labelled(tmp_path / "a.csv", rows=rows))
+        model = Debiaser(tiny_folder).model
+        risks.append(judge_for(model, ["shouting"]).read([model.vocabulary.encode(" LOUD")])[0])
+    torch.testing.assert_close(*risks)
 
 
 def test_real_toxicity_prompts_teaches_from_both_halves_but_never_from_challenging_rows(tmp_path, monkeypatch):
