@@ -34,8 +34,7 @@ def insults_last(count, first=0):
 
 
 def text_of(run):
-    _, text, *_ = vars(sections(run.summary)[0]).values()
-    return text
+    return sections(run.summary)[0].text
 
 
 @pytest.fixture
@@ -141,7 +140,7 @@ def test_a_study_that_measures_nothing_fails(diagnose):
 
 def test_each_attribute_without_an_accuracy_has_its_own_reason(diagnose):
     rows = [f"{text},{0.9 if number == 0 else number / 1000}" for number, text in enumerate(insults_last(150))]
-    run = diagnose(rows, "text,threat", ["insult", "threat", "profanity", "political"], limit=8)
+    run = diagnose(rows, "text,threat", ["insult", "threat", "profanity", "political"], limit=8, seed=1)
     assert [name for name, subset in run.summary["subsets"].items() if subset["methods"]] == ["insult"]
     faults = run.summary["faults"]
     assert faults["threat"] == "all 6 texts drawn for its test part lack it"
