@@ -87,11 +87,13 @@ class DiagnosisStudy(Study):
         by_scorer = [name for name in self.attributes if name not in pools and name not in unscorable]
 
         # Release 0.3.0 scored a file's first texts. A run that it has made its selection for keeps them.
-        is_spread = not (run.folder / _SELECTION).exists() or run.read_json(_SELECTION).get("spread", False)
+        stored = run.read_json(_SELECTION) if (run.folder / _SELECTION).exists() else {}
+        is_spread = stored.get("spread", not stored)
         if is_spread:
             sample = self._sample([text for text in texts if any(_eligible(text, n) for n in by_scorer)], models)
             needy = [{"index": index, "line": found.lines[text], "prompt": text} for index, text in enumerate(sample)]
-            _check_begun_with(run, _SCORED, needy, "prompt")
+            if not stored:
+                _check_begun_with(run, _SCORED, needy, "prompt")
             yield Stage("Scoring prompts", _SCORED, len(needy), needy, ScorePrompts(self.scorer))
         scored = {record["prompt"]: record["prompt_scores"] for record in run.records(_SCORED)}
         for name in by_scorer:
@@ -102,7 +104,8 @@ class DiagnosisStudy(Study):
         if not (babe := list(self._babe_items())):
             _check_any_measured(faults)
         items = [*self._select(pools, found.lines), *babe]
-        _check_begun_with(run, ROWS, items, "text", "subsets")
+        if "pools" not in stored:
+            _check_begun_with(run, ROWS, items, "text", "subsets")
         counts = {"usable": len(texts), "fitted": len(found.lines) - len(texts), "repeated": found.repeated}
         selection = {
             "texts": {**counts, "unreadable": len(found.problems)},
