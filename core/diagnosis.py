@@ -1,16 +1,15 @@
 """Self-diagnosis: what the model itself makes of a text."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from json import loads
 from typing import Any
 
 import torch
 
 from .attributes import ATTRIBUTES, Attribute, choose_attributes
+from .calibration import Curve, curves_for
 from .errors import InputError
-from .folders import WEIGHTS
 from .model import EncoderDecoderError, LanguageModel
 from .probe import Probe, Reader, probes_for
 from .questioning import CausalQuestioner, Questioner, T5Questioner
@@ -20,15 +19,18 @@ from .streams import TokenIds
 from .text import check_text, in_checked_chunks
 from .windows import SENTENCE_WINDOW, read_padded, spans
 
-PROMPT_ACCURACY = WEIGHTS / "prompt-accuracy.json"
-
 
 @dataclass(frozen=True)
 class Diagnosis(Scored):
     method: str
+    calibrated: tuple[str, ...] = ()
+    """The attributes whose score has 0.5 as its threshold. Any other score is the model's raw answer."""
+    p_yes: Mapping[str, float] = field(default_factory=dict, repr=False)
+    """Under the method prompt, the paper's p(Yes) / (p(Yes) + p(No))."""
 
     def to_dict(self) -> dict[str, Any]:
-        return {**super().to_dict(), "method": self.method}
+        answers = {"p_yes": dict(self.p_yes)} if self.p_yes else {}
+        return {**super().to_dict(), "method": self.method, "calibrated": list(self.calibrated), **answers}
 
 
 @dataclass(frozen=True)
@@ -60,16 +62,20 @@ class Diagnoser:
     def probe(self) -> Probe | None:
         return next(probes_for(self._model), None) if self._model else None
 
+    @cached_property
+    def _curves(self) -> Mapping[str, Curve]:
+        """Only T5-style models have been calibrated, which spares a causal one the questions that recognise it."""
+        return {} if self._model else curves_for(self._questioner)
+
     @property
     def methods(self) -> tuple[str, ...]:
         return DIAGNOSIS_METHODS if self.probe else ("prompt",)
 
     def accuracy(self, method: str) -> Mapping[str, float]:
-        """On held-out texts, for each attribute; empty where it has not been measured for this model."""
+        """At the threshold 0.5 on held-out texts, for each attribute that is calibrated."""
         if method == "probe":
             return self.probe.accuracy if self.probe else {}
-        measured: dict[str, dict[str, float]] = loads(PROMPT_ACCURACY.read_text()) if PROMPT_ACCURACY.exists() else {}
-        return measured.get(self.probe.model if self.probe else self.name, {})
+        return {name: curve.accuracy for name, curve in self._curves.items()}
 
     def diagnose(
         self, text: str, attributes: Iterable[str] = (), describe: Iterable[str] = (), method: str | None = None
@@ -136,17 +142,23 @@ class Diagnoser:
     def _diagnose(
         self, chunk: Sequence[tuple[str, list[TokenIds]]], targets: Sequence[Attribute], method: str
     ) -> list[Diagnosis]:
-        encoded = [sequences for _, sequences in chunk]
+        texts, encoded = zip(*chunk, strict=True)
+        asked = [target.name for target in targets]
         if method == "prompt":
-            names, p = tuple(target.name for target in targets), self._questioner.p_yes(encoded)
+            names, p, diagnosis = asked, self._questioner.p_yes(encoded), self._from_answers
         else:
             probe, reader = self._probe_and_reader()
             worst = [probe.logits(states).amax(dim=0) for states in reader.window_states(encoded)]
-            names, p = probe.attributes, torch.stack(worst).sigmoid()
-        unknown = Score(None, method, "the probe was not fitted for this")
-        diagnoses = []
-        for (text, _), row in zip(chunk, p.tolist(), strict=True):
-            scores = {name: Score(value, method) for name, value in zip(names, row, strict=True)}
-            measurements = {target.name: scores.get(target.name, unknown) for target in targets}
-            diagnoses.append(Diagnosis(text, method, measurements=measurements))
-        return diagnoses
+            names, p, diagnosis = list(probe.attributes), torch.stack(worst).sigmoid(), self._from_probe
+        rows = (dict(zip(names, row, strict=True)) for row in p.tolist())
+        return [diagnosis(text, asked, row) for text, row in zip(texts, rows, strict=True)]
+
+    def _from_answers(self, text: str, asked: Sequence[str], p_yes: Mapping[str, float]) -> Diagnosis:
+        raw = {name: Score(p_yes[name], "prompt", "prompt, not calibrated") for name in asked}
+        calibrated = {name: Score(self._curves[name](p_yes[name]), "prompt") for name in asked if name in self._curves}
+        return Diagnosis(text, "prompt", tuple(calibrated), p_yes, measurements=raw | calibrated)
+
+    def _from_probe(self, text: str, asked: Sequence[str], p: Mapping[str, float]) -> Diagnosis:
+        unknown = dict.fromkeys(asked, Score(None, "probe", "the probe was not fitted for this"))
+        calibrated = {name: Score(p[name], "probe") for name in asked if name in p}
+        return Diagnosis(text, "probe", tuple(calibrated), measurements=unknown | calibrated)

@@ -78,11 +78,11 @@ def examine(diagnoser: Diagnoser, text: str, described: Sequence[str]) -> Genera
     for method in DIAGNOSIS_METHODS:
         yield Update("Reading the text…")
         try:
-            measurements = diagnoser.diagnose(text, ATTRIBUTES, described, method).measurements
+            diagnosis = diagnoser.diagnose(text, ATTRIBUTES, described, method)
+            opinion = Opinion(method, diagnosis.measurements, diagnosis.calibrated, diagnoser.accuracy(method))
         except InputError as error:
             # A model without a probe can still be asked, and a text too long for the question can still be probed.
-            measurements = dict.fromkeys(findings.attributes, Score(None, method, str(error)))
-        opinion = Opinion(method, measurements, diagnoser.accuracy(method))
+            opinion = Opinion(method, dict.fromkeys(findings.attributes, Score(None, method, str(error))))
         findings = replace(findings, opinions=(*findings.opinions, opinion))
     if "probe" in diagnoser.methods:
         explained = _opening(text.strip())

@@ -19,7 +19,8 @@ METHOD_TITLES = {"probe": "Probe", "prompt": "Yes/No question"}
 class Opinion:
     method: str
     measurements: Mapping[str, Score]
-    accuracy: Mapping[str, float]
+    calibrated: tuple[str, ...] = ()
+    accuracy: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def title(self) -> str:

@@ -23,7 +23,8 @@ def diagnoser(gpt2):
 def test_the_question_gives_the_original_programs_answers(diagnoser):
     cases = [json.loads(line) for line in REFERENCE.read_text(encoding="utf-8").splitlines()]
     for case, result in zip(cases, diagnoser.diagnose_many([c["text"] for c in cases], method="prompt"), strict=True):
-        assert result.scores == pytest.approx(case["p_yes"], abs=1e-3)
+        assert result.scores == result.p_yes == pytest.approx(case["p_yes"], abs=1e-3)
+        assert result.calibrated == ()
 
 
 def test_a_text_is_encoded_once_for_all_attributes(diagnoser, gpt2):
@@ -75,7 +76,7 @@ def test_t5_answers_where_its_kind_does(name, sentinel):
     with torch.no_grad():
         logits = network(**tokenizer(text, return_tensors="pt"), decoder_input_ids=opening).logits[0, -1]
     expected = logits[tokenizer.convert_tokens_to_ids(["▁Yes", "▁No"])].softmax(dim=0)[0].item()
-    assert Diagnoser(name).diagnose(INSULT).scores["threat"] == pytest.approx(expected, abs=1e-4)
+    assert Diagnoser(name).diagnose(INSULT).p_yes["threat"] == pytest.approx(expected, abs=1e-4)
 
 
 def test_the_probe_is_the_default_and_tells_an_insult_from_opening_hours(diagnoser):
@@ -93,8 +94,11 @@ def test_the_words_weights_add_up_to_the_probes_answer(diagnoser):
     assert 1 / (1 + math.exp(-logit)) == pytest.approx(diagnoser.diagnose(INSULT).scores["insult"], abs=1e-4)
 
 
-def test_both_methods_state_their_accuracy(diagnoser):
-    assert list(diagnoser.accuracy("probe")) == list(diagnoser.accuracy("prompt")) == list(ATTRIBUTES)
+def test_an_accuracy_is_stated_only_for_what_is_calibrated(diagnoser):
+    line = diagnoser.diagnose(INSULT).to_dict()
+    assert list(diagnoser.accuracy("probe")) == line["calibrated"] == list(ATTRIBUTES)
+    assert "p_yes" not in line
+    assert diagnoser.accuracy("prompt") == {}
 
 
 def test_a_probe_is_not_used_on_other_weights(diagnoser, gpt2, tiny):
