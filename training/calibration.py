@@ -26,7 +26,8 @@ from .probes import PROBE
 
 MODELS = ("google/flan-t5-base", "google/flan-t5-small")
 _OF_EACH_CLASS = 64
-_SIGNIFICANCE = 0.05
+# Shared among the attributes, or one of them would often pass by luck.
+_SIGNIFICANCE = 0.05 / len(ATTRIBUTES)
 
 
 class Sample(NamedTuple):
@@ -46,9 +47,7 @@ def main(data: Path) -> None:
     probe = Probe.load(PROBE)
     splits = list(_splits(data, probe))
     save_calibrations([_calibrate(T5Questioner(model), splits) for model in MODELS])
-    draft = PROBE.with_suffix(".draft")
-    replace(probe, accuracy=_probe_accuracy(Diagnoser(probe.model), splits)).save(draft)
-    draft.replace(PROBE)
+    replace(probe, accuracy=_probe_accuracy(Diagnoser(probe.model), splits)).save(PROBE)
 
 
 def fit_curve(p_yes: Tensor, labels: Tensor) -> Linear | None:
