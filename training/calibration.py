@@ -101,7 +101,7 @@ def _answers(questioner: Questioner, name: str, texts: Sequence[str]) -> Tensor:
 
 
 def _probe_accuracy(diagnoser: Diagnoser, splits: Sequence[Split]) -> dict[str, float]:
-    texts = dict.fromkeys(text for split in splits for text in split.held_out.texts)
+    texts = sorted({text for split in splits for text in split.held_out.texts})
     scores = {diagnosis.text: diagnosis.scores for diagnosis in diagnoser.diagnose_many(texts, method="probe")}
     return {
         name: _share((torch.tensor([scores[text][name] for text in held_out.texts]) > THRESHOLD) == held_out.labels)
