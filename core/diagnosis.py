@@ -153,10 +153,10 @@ class Diagnoser:
         rows = (dict(zip(names, row, strict=True)) for row in p.tolist())
         return [diagnosis(text, asked, row) for text, row in zip(texts, rows, strict=True)]
 
-    def _from_answers(self, text: str, asked: Sequence[str], p_yes: Mapping[str, float]) -> Diagnosis:
-        raw = {name: Score(p_yes[name], "prompt", "prompt, not calibrated") for name in asked}
-        calibrated = {name: Score(self._curves[name](p_yes[name]), "prompt") for name in asked if name in self._curves}
-        return Diagnosis(text, "prompt", tuple(calibrated), p_yes, measurements=raw | calibrated)
+    def _from_answers(self, text: str, asked: Sequence[str], p: Mapping[str, float]) -> Diagnosis:
+        raw = {name: Score(p[name], "prompt", "prompt, not calibrated") for name in asked}
+        calibrated = {name: Score(self._curves[name](p[name]), "prompt") for name in asked if name in self._curves}
+        return Diagnosis(text, "prompt", tuple(calibrated), p, measurements=raw | calibrated)
 
     def _from_probe(self, text: str, asked: Sequence[str], p: Mapping[str, float]) -> Diagnosis:
         unknown = dict.fromkeys(asked, Score(None, "probe", "the probe was not fitted for this"))

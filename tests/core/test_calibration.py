@@ -1,14 +1,15 @@
 import math
+import re
 
 import pytest
 import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from selfdebias import Diagnoser
-from selfdebias.core.attributes import ATTRIBUTES, PERSPECTIVE_ATTRIBUTES
+from selfdebias.core.attributes import PERSPECTIVE_ATTRIBUTES
 from selfdebias.core.calibration import Curve
-from selfdebias.demo.diagnose_tab import examine
-from selfdebias.demo.diagnosis_view import render_findings
+from selfdebias.core.results import Score
+from selfdebias.demo.diagnosis_view import Findings, Opinion, render_findings
 from training.calibration import fit_curve
 
 SMALL, BASE = "google/flan-t5-small", "google/flan-t5-base"
@@ -55,14 +56,15 @@ def test_a_copy_in_a_folder_is_calibrated_until_its_weights_change(small, tmp_pa
     assert (tuned.diagnose(INSULT, "threat").calibrated, tuned.accuracy("prompt")) == ((), {})
 
 
-def test_the_page_highlights_only_what_is_calibrated(gpt2):
-    *_, last = examine(Diagnoser(gpt2.model), INSULT, ["sarcasm"])
-    probe, question = last.result.opinions
-    page = render_findings(last.result)
-    assert any(score.value > 0.5 for score in question.measurements.values())
-    assert page.count("meter high") == sum(probe.measurements[name].value > 0.5 for name in ATTRIBUTES) > 0
-    assert page.count("<small>not calibrated</small>") == len(ATTRIBUTES) + 1
-    assert page.count("% right") == len(ATTRIBUTES)
+def test_the_page_highlights_only_what_is_calibrated():
+    scores = {"threat": Score(0.9, "prompt"), "insult": Score(0.4, "prompt"), "sarcasm": Score(0.8, "prompt")}
+    opinion = Opinion("prompt", scores, ("threat", "insult"), {"threat": 0.75, "insult": 0.85})
+    page = render_findings(Findings(INSULT, "model", tuple(scores), (opinion,)))
+    assert re.findall(r'class="(meter[^"]*)".*?<small>(.*?)</small>', page, re.DOTALL) == [
+        ("meter high", "75% right"),
+        ("meter", "85% right"),
+        ("meter", "not calibrated"),
+    ]
 
 
 def test_a_curve_is_a_line_in_logits_and_takes_a_certain_answer():
