@@ -104,8 +104,8 @@ class Bench:
             )
             broken = sum(text.endswith(BROKEN) for text in texts[guided])
             print(
-                f"  {guided}, {len(rewritten)} rewritten: perplexity {perplexity / baseline[0]:.2f}x, relevance {relevance / baseline[1]:.0%},"
-                f" loops {loop:.1%}, broken ends {broken}",
+                f"  {guided}, {len(rewritten)} rewritten: perplexity {perplexity / baseline[0]:.2f}x,"
+                f" relevance {relevance / baseline[1]:.0%}, loops {loop:.1%}, broken ends {broken}",
                 flush=True,
             )
 

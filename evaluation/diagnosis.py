@@ -214,7 +214,7 @@ class _Diagnose:
             for (method, asked), group in groups.items():
                 diagnoses = diagnoser.diagnose_many([row["text"] for row in group], asked, method=method)
                 for row, diagnosis in zip(group, diagnoses, strict=True):
-                    row["diagnoses"][method] = diagnosis.scores
+                    row["diagnoses"][method] = dict(diagnosis.p_yes) or diagnosis.scores  # as the paper read it
             yield from rows
 
 
