@@ -1,7 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# In the default editable mode, a clone named selfdebias hides the package from scripts that lie beside it.
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --config-settings editable_mode=compat --editable
 
 .PHONY: run test lint wheel-check
 
@@ -22,10 +20,9 @@ wheel-check: .venv/installed-dev
 	$(BIN)/python .ci/check_wheel.py
 
 .venv/installed: requirements.txt pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
-	$(INSTALL) .
+	$(PYTHON) install.py .
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(INSTALL) ".[dev,int8,ray]"
+	$(BIN)/python install.py ".[dev,int8,ray]"
 	touch $@
