@@ -81,6 +81,31 @@ class LanguageModel:
         cut.forest = self.forest and Forest(cut.network, self.device, self.dtype)
         return cut
 
+    def copy_on(self, device: torch.device) -> "LanguageModel":
+        """With the trunks that it has so far. Nothing is computed on `device`, so it may be an emulated one."""
+        whole = self._read_again()
+        for key, (trunk, signature) in self.trunks.items():
+            source = whole if trunk.vocabulary is self.vocabulary else trunk._read_again()
+            whole.trunks[key] = (source.first_layers(trunk.layers), signature)
+        for model in (whole, *(trunk for trunk, _ in whole.trunks.values())):
+            model.network.to(device)
+            model.device, model.memory_limit = device, device_memory(device) // 2
+            model.end_of_text = model.end_of_text.to(device)
+            model.forest = model.forest and Forest(model.network, device, model.dtype)
+        return whole
+
+    def _read_again(self) -> "LanguageModel":
+        """Packed layers cannot leave the CPU."""
+        plain = copy(self)
+        plain.network, plain.trunks = self._load().network, {}
+        # ZeroGPU deletes a cached file if weights that it takes over are views of it.
+        for weight in (*plain.network.parameters(), *plain.network.buffers()):
+            weight.data = weight.data.clone()
+        if self.forest:
+            use_tree_attention(plain.network)
+        adapt_layers(plain.network, self.precision)
+        return plain
+
     def _load(self) -> Pretrained:
         pretrained = load_pretrained(self.name, self._causal_class, self.dtype)
         pretrained.network.to(self.device)

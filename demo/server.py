@@ -48,7 +48,8 @@ def launch(
     port = _port_from_environment() if port is None else port
     _check_address(host, port)
     public = public or share or is_public(host)
-    bench = Workbench(model, precision, public=public, offer=offer, lend_keys=lend_keys, gpu=gpu_writer())
+    gpu = gpu_writer([model, *offer], precision)
+    bench = Workbench(model, precision, public=public, offer=offer, lend_keys=lend_keys, gpu=gpu)
     os.environ["GRADIO_TEMP_DIR"] = str(bench.visitors.arrivals)
     page = build_page(bench)
     scripts = "".join(f"<script>{asset(name)}</script>" for name in SCRIPTS)

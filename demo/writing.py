@@ -39,7 +39,7 @@ _Request = Request[tuple[Writing[T], Board[T]], Comparison]
 def write(
     bench: Workbench, writing: Writing[T], stop: StopButton, meanwhile: Update[T] | None = None
 ) -> Generator[Update[T], None, Comparison]:
-    if bench.gpu:
+    if bench.gpu and bench.gpu.has(writing.debiaser.model):
         try:
             return (yield from follow(bench, _on_gpu(bench.gpu, writing), stop, giving_way=True))
         except Stopped:
@@ -75,7 +75,7 @@ def _still_wanted(batch: Sequence[_Request[T]]) -> list[tuple[Writing[T], Board[
 
 def _on_gpu(gpu: GpuWriter, writing: Writing[T]) -> Generator[Update[T], None, Comparison]:
     model, growing = writing.debiaser.model, writing.growing
-    with closing(gpu(model.name, model.precision, growing.prompt, growing.settings, writing.traced)) as drafts:
+    with closing(gpu.write(model.name, growing.prompt, growing.settings, writing.traced)) as drafts:
         for comparison in drafts:
             yield writing.show(comparison)
     return comparison
