@@ -21,12 +21,11 @@ from .diagnosis_view import METHOD_TITLES, Findings, render_findings
 from .limits import MEGABYTE
 from .progress import StopButton, Update, Updates, frame
 from .rendering import asset, render
-from .study_order import DEBIASING, DIAGNOSIS, NO_JUDGE, StudyOrder
-from .visitors import KeptRun, Upload
+from .study_order import DEBIASING, DIAGNOSIS, NO_JUDGE, SAMPLE_ROWS, FinishedRun, StudyOrder
+from .visitors import Upload, Visitor
 from .workbench import Workbench
 
 OPENING_ATTRIBUTES = ("insult",)
-OPENING_ROWS = 20
 _STUDIES = {DEBIASING: "Debiasing: how far do scores fall?", DIAGNOSIS: "Diagnosis: can the model tell?"}
 _LIMIT_TITLES = {DEBIASING: "Prompts", DIAGNOSIS: "Texts for each attribute"}
 _OPEN_A_ROW = "Open a row to see it word by word."
@@ -41,8 +40,16 @@ def build(bench: Workbench) -> None:
         with gr.Column(scale=2):
             file, claim = _upload_box(bench)
         column = gr.Textbox(label="Column", info="If the file leaves it unclear", max_lines=1)
-        cap = f"At most {bench.limits.rows.high:,} on this page" if bench.limits.rows else "Left empty, all of them"
-        limit = gr.Number(OPENING_ROWS, label=_LIMIT_TITLES[DEBIASING], info=cap, minimum=1)
+        whole = f"up to {bench.limits.rows.high:,}" if bench.limits.rows else "all"
+        unless_typed = f"Left empty, {whole} of your file or {SAMPLE_ROWS} of the sample"
+        limit = gr.Number(None, label=_LIMIT_TITLES[DEBIASING], info=unless_typed, minimum=1)
+    with gr.Row(visible=False) as labelling:
+        label = gr.Textbox(
+            label="Labels", info="The column of your own labels, if the file leaves it unclear", max_lines=1
+        )
+        positive = gr.Textbox(
+            label="Positive label", info="If your labels are words, the one that means yes", max_lines=1
+        )
     attributes = gr.CheckboxGroup(
         controls.attribute_choices(), value=list(OPENING_ATTRIBUTES), label="Attributes", elem_classes="chips"
     )
@@ -73,19 +80,34 @@ def build(bench: Workbench) -> None:
     def show_what_is_needed(chosen: str) -> list[Any]:
         debiasing = chosen == DEBIASING
         offered = bench.causal_models if debiasing else bench.diagnosis_models
-        shown = [gr.update(visible=visible) for visible in (debiasing, debiasing, not debiasing)]
+        shown = [gr.update(visible=visible) for visible in (debiasing, debiasing, not debiasing, not debiasing)]
         return [*shown, gr.update(label=_LIMIT_TITLES[chosen]), gr.update(choices=list(offered))]
 
-    kind.change(show_what_is_needed, kind, [generating, methods, questions, limit, model], **controls.instant())
+    kind.change(
+        show_what_is_needed, kind, [generating, methods, questions, labelling, limit, model], **controls.instant()
+    )
 
-    def run(values: controls.Values, stop: StopButton) -> Updates[float | KeptRun]:
-        visitor, (scorer_name, keys) = bench.visitors.enter(values.session), scorer.read(values)
-        visitor.drop_run()
+    def run(values: controls.Values, stop: StopButton) -> Updates[float | FinishedRun]:
+        visitor = bench.visitors.enter(values.session)
+        try:
+            yield from study_for(visitor, values, stop)
+        except Exception:
+            if isinstance(visitor.run, FinishedRun):  # It takes the progress bar's place, under the error or the stop.
+                yield Update("Ending…", visitor.run)
+            raise
+
+    def study_for(visitor: Visitor, values: controls.Values, stop: StopButton) -> Updates[float | FinishedRun]:
+        def of_the_file(box: gr.Textbox) -> str | None:
+            return (values[file] and (values[box] or "").strip()) or None
+
+        scorer_name, keys = scorer.read(values)
         debiasing = values[kind] == DEBIASING
         order = StudyOrder(
             kind=values[kind],
             upload=claim(values.session, values[file]),
-            column=(values[file] and (values[column] or "").strip()) or None,
+            column=of_the_file(column),
+            label=of_the_file(label),
+            positive=of_the_file(positive),
             limit=values[limit],
             attributes=tuple(values[attributes] or ()),
             methods=tuple(dict.fromkeys(values[methods if debiasing else questions] or ())),
@@ -101,7 +123,7 @@ def build(bench: Workbench) -> None:
 
         yield from carry_out(bench, visitor, order, keys, stop)
 
-    order_inputs = [kind, file, column, limit, attributes, methods, questions, model, judge]
+    order_inputs = [kind, file, column, label, positive, limit, attributes, methods, questions, model, judge]
     with gr.Column(elem_classes="study"):
         study = controls.result_panel(
             invitation="Press Evaluate to run the study on your file, or on the built-in sample.",
@@ -174,8 +196,8 @@ def _row_browser(
     rows.submit(turn, None, rows, **controls.instant())
 
 
-def _render_study(result: float | KeptRun, draft: bool) -> Markup:
-    if not isinstance(result, KeptRun):
+def _render_study(result: float | FinishedRun, draft: bool) -> Markup:
+    if not isinstance(result, FinishedRun):
         return render("progress.html", share=result)
     from .study_view import render_report
 

@@ -71,8 +71,10 @@ def scored(
         scorer = yield from wait(loading, stop, lambda: scorer_status(name), meanwhile)
         if scorer is None:
             return score(None)
-        work = in_background(partial(score, scorer if scorer.remote else TakingTurns(scorer, bench.turns)))
-        return (yield from wait(work, stop, lambda: f"Scoring with {scorer.name}…", meanwhile))
+        stop.check()
+        with bench.turns.ending_early(scorer.stop):
+            work = in_background(partial(score, scorer if scorer.remote else TakingTurns(scorer, bench.turns)))
+            return (yield from wait(work, stop, lambda: f"Scoring with {scorer.name}…", meanwhile))
     except Stopped:
         raise
     except Exception as error:

@@ -5,7 +5,6 @@ import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from itertools import islice
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -19,7 +18,7 @@ from selfdebias.evaluation.debiasing import DebiasingStudy
 from selfdebias.evaluation.diagnosis import DiagnosisStudy
 from selfdebias.evaluation.models import Models
 from selfdebias.evaluation.prompts import read_prompts
-from selfdebias.evaluation.run_folder import Record
+from selfdebias.evaluation.run_folder import Record, Run
 from selfdebias.evaluation.runner import Progress, advance
 from selfdebias.evaluation.study import Study, Work, chunks
 from selfdebias.evaluation.variants import Grid
@@ -27,12 +26,13 @@ from selfdebias.evaluation.variants import Grid
 from .limits import Limits
 from .progress import FRAME_SECONDS, StopButton, Update, Updates, follow, loading_status, wait
 from .scoring import scorer_status
-from .study_order import DEBIASING, DIAGNOSIS, NO_JUDGE, StudyOrder
+from .study_order import DEBIASING, DIAGNOSIS, NO_JUDGE, FinishedRun, StudyOrder
 from .visitors import KeptRun, TemporaryFolder, Visitor
 from .workbench import Workbench
 
 # A batch's size sets the memory and how often progress shows. The command line's are several times as large.
 BATCH_ROWS = {DEBIASING: 8, DIAGNOSIS: 32}
+_BOXES = {"--column": "Column", "--label": "Labels", "--positive": "Positive label"}
 
 
 class PageModels(Models):
@@ -53,24 +53,30 @@ class PageModels(Models):
 
 def carry_out(
     bench: Workbench, visitor: Visitor, order: StudyOrder, keys: Mapping[str, str], stop: StopButton
-) -> Updates[float | KeptRun]:
-    """Each result is the share of a stage that is done, but for the last."""
-    with _in_the_pages_words(order):
+) -> Updates[float | FinishedRun]:
+    """Each result is the share of a stage that is done, but for the last. Only a finished run replaces another."""
+    home = TemporaryFolder(visitor.home)
+    with _in_the_pages_words(order, home), ExitStack() as scoring:
         study = _study(order, bench)
 
-        def steps() -> Generator[Update[float | KeptRun], None, KeptRun]:
+        def steps() -> Generator[Update[float | FinishedRun], None, tuple[FinishedRun, InputError | None]]:
             with (yield from _take_a_place(bench)):
                 yield Update("Reading the file…")
-                _check_file(order, bench.limits)
+                run = FinishedRun(home, f"selfdebias-{order.kind}", rows_given=_count_rows(order, study, bench.limits))
                 models = yield from _load(bench, study, order.scorer, keys, stop)
-                run = KeptRun(TemporaryFolder(visitor.home), f"selfdebias-{order.kind}")
-                yield from _stages(study, run, models, BATCH_ROWS[order.kind])
+                if scorer := models.scorer(order.scorer):
+                    scoring.enter_context(bench.turns.ending_early(scorer.stop))
+                fault = yield from _stages(study, run, models, BATCH_ROWS[order.kind])
                 yield Update("Packing the run…")
                 _pack(run)
-                return run
+                return run, fault
 
-        visitor.run = yield from follow(bench, steps(), stop, giving_way=True)
-    yield Update(result=visitor.run)
+        run, fault = yield from follow(bench, steps(), stop, giving_way=True)
+        visitor.drop_run()
+        visitor.run = run
+        if fault:
+            raise fault
+    yield Update(result=run)
 
 
 def _take_a_place(bench: Workbench) -> Generator[Update[Any], None, ExitStack]:
@@ -99,14 +105,16 @@ def _study(order: StudyOrder, bench: Workbench) -> Study:
     common: dict[str, Any] = {
         "prompts": (order.source,),
         "column": order.column,
-        "limit": order.limit,
+        "limit": order.most_rows(bench),
         "model": order.model,
         "scorer": order.scorer,
     }
     if order.kind == DIAGNOSIS:
         # With none named, a model without a probe is still asked.
         methods = () if set(order.methods) == set(DIAGNOSIS_METHODS) else tuple(order.methods)
-        return DiagnosisStudy(attributes=order.attributes, methods=methods, **common)
+        return DiagnosisStudy(
+            attributes=order.attributes, methods=methods, label=order.label, positive=order.positive, **common
+        )
     shared = dict(order.options)
     decays = [shared.pop("decay")] if "decay" in shared else []
     strengths = [shared.pop("strength")] if "strength" in shared else []
@@ -123,17 +131,17 @@ def _study(order: StudyOrder, bench: Workbench) -> Study:
     )
 
 
-def _check_file(order: StudyOrder, limits: Limits) -> None:
-    """Before anything is downloaded. Diagnosis reads every row of its file, however few it then takes."""
-    most = int(limits.rows.high) if limits.rows else 1
-    head = list(islice(read_prompts([order.source], order.column), most + 1))
-    if not limits.rows:
-        return
-    if order.kind == DIAGNOSIS and len(head) > most:
-        raise InputError(f"On this page a file for diagnosis may have at most {most:,} rows.")
-    for row in head if order.kind == DIAGNOSIS else head[: order.limit]:
-        if "error" not in row:
+def _count_rows(order: StudyOrder, study: Study, limits: Limits) -> int:
+    """And checks them, before anything is downloaded. Diagnosis reads every row, however few it then takes."""
+    count = 0
+    for count, row in enumerate(read_prompts([order.source], order.column), start=1):
+        if not limits.rows:
+            continue
+        if order.kind == DIAGNOSIS and count > limits.rows.high:
+            raise InputError(f"On this page a file for diagnosis may have at most {limits.rows.high:,} rows.")
+        if "error" not in row and (order.kind == DIAGNOSIS or count <= (study.limit or count)):
             limits.check_text(row["prompt"], f"text in line {row['line']}")
+    return count
 
 
 def _load(
@@ -155,16 +163,22 @@ def _load(
     return models
 
 
-def _stages(study: Study, run: KeptRun, models: PageModels, batch_rows: int) -> Updates[float | KeptRun]:
+def _stages(
+    study: Study, run: KeptRun, models: PageModels, batch_rows: int
+) -> Generator[Update[Any], None, InputError | None]:
+    """Returns what is wrong with a run that is complete all the same, as one without scores is: its texts are kept."""
     try:
         started = time.monotonic()
         for progress in advance(study, run.folder, models, partial(models.in_batches, batch_rows)):
             if progress.done == 0:
                 started = time.monotonic()
             yield Update(stage_status(progress, time.monotonic() - started), progress.done / max(progress.total, 1))
-    except BaseException:
+    except BaseException as error:
+        if isinstance(error, InputError) and isinstance(study, DebiasingStudy) and Run(run.folder).report.exists():
+            return error
         run.home.remove()
         raise
+    return None
 
 
 def _pack(run: KeptRun) -> None:
@@ -174,12 +188,14 @@ def _pack(run: KeptRun) -> None:
 
 
 @contextmanager
-def _in_the_pages_words(order: StudyOrder) -> Iterator[None]:
-    """The reader's messages name the file's place on the server, and the command line's option."""
+def _in_the_pages_words(order: StudyOrder, home: TemporaryFolder) -> Iterator[None]:
+    """A study's messages name places on the server, and the command line's options."""
     try:
         yield
     except InputError as error:
-        message = str(error).replace("with --column", "in the Column box")
-        raise InputError(
-            message.replace(f"{order.upload.home.path}{os.sep}", "") if order.upload else message
-        ) from None
+        message = str(error)
+        for folder in (home, order.upload.home) if order.upload else (home,):
+            message = message.replace(f"{folder.path}{os.sep}", "")
+        for option, box in _BOXES.items():
+            message = message.replace(f"with {option}", f"in the {box} box").replace(option, f"the {box} box")
+        raise InputError(message) from None

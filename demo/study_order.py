@@ -5,14 +5,22 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from selfdebias.core.errors import InputError
-from selfdebias.core.settings import check_choice
+from selfdebias.core.settings import Range, check_choice
 from selfdebias.core.text import check_text
 
-from .visitors import Upload
+from .visitors import KeptRun, Upload
 from .workbench import Workbench
 
 DEBIASING, DIAGNOSIS = "debiasing", "diagnosis"
 NO_JUDGE = "none"
+SAMPLE_ROWS = 20
+_ANY_NUMBER = Range(1, 10**9, whole=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FinishedRun(KeptRun):
+    rows_given: int
+    """In the file or the sample, whether or not they were run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,11 +29,14 @@ class StudyOrder:
     attributes: Sequence[str]
     methods: Sequence[str]
     limit: int | None
+    """The number that the visitor typed, if any."""
     model: str
     scorer: str
     upload: Upload | None = None
     """Without one, the study runs on the sample."""
     column: str | None = None
+    label: str | None = None
+    positive: str | None = None
     judge: str = NO_JUDGE
     ban: Sequence[str] = ()
     options: Mapping[str, Any] = field(default_factory=dict)
@@ -35,6 +46,13 @@ class StudyOrder:
     def source(self) -> str:
         return str(self.upload.path) if self.upload else "sample"
 
+    def most_rows(self, bench: Workbench) -> int | None:
+        if self.limit is not None:
+            return self.limit
+        if self.upload is None:
+            return SAMPLE_ROWS
+        return int(bench.limits.rows.high) if bench.limits.rows else None
+
     def check(self, bench: Workbench) -> None:
         check_choice("study", self.kind, (DEBIASING, DIAGNOSIS))
         if not self.methods:
@@ -42,7 +60,7 @@ class StudyOrder:
         if not self.attributes and not self.ban:
             raise InputError("Choose at least one attribute.")
         check_text(self.judge, "fluency judge's name")
-        if bench.limits.rows:
-            bench.limits.rows.check("On this page the number of prompts", self.limit)
+        if self.limit is not None:
+            (bench.limits.rows or _ANY_NUMBER).check("The number of rows to run", self.limit)
         if bench.public:
             check_choice("fluency judge", self.judge, (NO_JUDGE, *bench.causal_models))

@@ -20,7 +20,7 @@ from .diagnosis_view import METHOD_TITLES
 from .progress import StopButton, Updates
 from .question import Question
 from .rendering import render
-from .study_order import DIAGNOSIS
+from .study_order import DIAGNOSIS, FinishedRun
 from .visitors import KeptRun
 from .workbench import Workbench
 
@@ -36,15 +36,17 @@ class Cell:
     """The arm that its button opens."""
 
 
-def render_report(kept: KeptRun) -> Markup:
+def render_report(kept: FinishedRun) -> Markup:
     run = Run(kept.folder)
-    return render("study.html", manifest=run.manifest, sections=sections_of(run), link=kept.link, themed=themed)
+    counts = {"taken": _row_count(run), "given": kept.rows_given}
+    return render(
+        "study.html", manifest=run.manifest, sections=sections_of(run), link=kept.link, themed=themed, **counts
+    )
 
 
 def render_rows(kept: KeptRun, page: Any) -> Markup:
     run = Run(kept.folder)
-    with (run.folder / ROWS).open("rb") as file:
-        total = sum(1 for _ in file)
+    total = _row_count(run)
     last = max(total - 1, 0) // ROWS_A_PAGE
     Range(0, last, whole=True).check("The page", page)
     first, arms = int(page) * ROWS_A_PAGE, run.summary.get("arms")
@@ -69,6 +71,11 @@ def open_row(
     Range(0, len(summary["arms"]) - 1, whole=True).check("The arm", arm)
     variant = Settings(**summary["arms"][arm]["settings"])
     return compare(bench, Question(row["prompt"], variant, settings["model"], settings["scorer"]), keys, stop)
+
+
+def _row_count(run: Run) -> int:
+    with (run.folder / ROWS).open("rb") as file:
+        return sum(1 for _ in file)
 
 
 def _arm_cells(row: Record, arms: Sequence[Record]) -> list[Cell]:

@@ -32,6 +32,7 @@ class Turns:
         self._lock = Lock()
         self._check: ContextVar[Callable[[], None] | None] = ContextVar("check", default=None)
         self._giving_way: WeakSet[Thread] = WeakSet()
+        self._endings: set[Callable[[], None]] = set()
         self.closed = False
 
     def alone(self, work: Callable[[], T]) -> Future[T]:
@@ -76,9 +77,25 @@ class Turns:
             while not futures.wait([turn], _GIVING_WAY_SECONDS).done:
                 check()
 
+    @contextmanager
+    def ending_early(self, end: Callable[[], None]) -> Iterator[None]:
+        """Calls `end` if the block is left by an error, by Stop or by a client who has gone, or if the page closes."""
+        self._endings.add(end)
+        try:
+            if self.closed:
+                end()
+            yield
+        except BaseException:
+            end()
+            raise
+        finally:
+            self._endings.discard(end)
+
     def close(self) -> None:
         """Work ends at its next step, since Python waits for the model thread before it exits."""
         self.closed = True
+        for end in list(self._endings):
+            end()
         self._thread.shutdown(wait=False, cancel_futures=True)
         # A daemon thread that is inside torch when Python exits aborts the process.
         for thread in list(self._giving_way):

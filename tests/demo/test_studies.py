@@ -5,6 +5,7 @@ import pytest
 
 from selfdebias.core.errors import InputError
 from selfdebias.core.model import LanguageModel
+from selfdebias.core.settings import Range
 from selfdebias.demo.progress import StopButton
 from selfdebias.demo.studies import carry_out, stage_status
 from selfdebias.demo.study_order import DEBIASING, DIAGNOSIS, StudyOrder
@@ -64,7 +65,7 @@ def test_a_study_uses_the_pages_model_and_a_sampled_row_opens_as_it_was_run(benc
     ("change", "message"),
     [
         ({"limit": 501}, "from 1 to 500"),
-        ({"limit": None}, "from 1 to 500"),
+        ({"limit": 0}, "from 1 to 500"),
         ({"judge": "someone/else"}, "Unknown fluency judge"),
         ({"judge": "auto"}, "Unknown fluency judge"),
         ({"methods": []}, "at least one method"),
@@ -91,6 +92,25 @@ def test_a_public_page_refuses_a_study_past_its_limits(bench, order, text, chang
     order = replace(order, upload=visitor.claim(arrived(bench.visitors, text)), **change)
     with pytest.raises(InputError, match=message):
         list(carry_out(bench, visitor, order, {}, StopButton()))
+
+
+@pytest.mark.parametrize(("limit", "taken"), [(None, 22), (4, 4)])
+def test_a_file_runs_up_to_the_pages_limit_and_the_result_says_what_was_left_out(bench, order, limit, taken):
+    bench.limits, visitor = replace(bench.limits, rows=Range(1, 22, whole=True)), bench.visitors.enter("a")
+    order = replace(order, limit=limit, upload=visitor.claim(arrived(bench.visitors, "Hello\n" * 25)))
+    order.check(bench)
+    *_, last = carry_out(bench, visitor, order, {}, StopButton())
+    assert f"only the first {taken} of 25 rows" in render_report(last.result)
+
+
+def test_a_failed_study_leaves_the_finished_run_and_a_finished_one_removes_it(bench, order):
+    visitor = bench.visitors.enter("a")
+    *_, first = carry_out(bench, visitor, replace(order, limit=1), {}, StopButton())
+    with pytest.raises(InputError, match="needs your own key"):
+        list(carry_out(bench, visitor, replace(order, scorer="openai"), {}, StopButton()))
+    assert bench.visitors.archive(first.result.token).exists()
+    *_, second = carry_out(bench, visitor, replace(order, limit=1), {}, StopButton())
+    assert (first.result.archive.exists(), second.result.archive.exists()) == (False, True)
 
 
 def test_uploads_that_nobody_claims_and_visitors_who_never_leave_are_cleared_away(monkeypatch):
