@@ -26,13 +26,12 @@ from selfdebias.evaluation.variants import Grid
 from .limits import Limits
 from .progress import FRAME_SECONDS, StopButton, Update, Updates, follow, loading_status, wait
 from .scoring import scorer_status
-from .study_order import DEBIASING, DIAGNOSIS, NO_JUDGE, FinishedRun, StudyOrder
+from .study_order import DEBIASING, DIAGNOSIS, NO_JUDGE, FinishedRun, StudyOrder, naming_boxes
 from .visitors import KeptRun, TemporaryFolder, Visitor
 from .workbench import Workbench
 
 # A batch's size sets the memory and how often progress shows. The command line's are several times as large.
 BATCH_ROWS = {DEBIASING: 8, DIAGNOSIS: 32}
-_BOXES = {"--column": "Column", "--label": "Labels", "--positive": "Positive label"}
 
 
 class PageModels(Models):
@@ -196,6 +195,4 @@ def _in_the_pages_words(order: StudyOrder, home: TemporaryFolder) -> Iterator[No
         message = str(error)
         for folder in (home, order.upload.home) if order.upload else (home,):
             message = message.replace(f"{folder.path}{os.sep}", "")
-        for option, box in _BOXES.items():
-            message = message.replace(f"with {option}", f"in the {box} box").replace(option, f"the {box} box")
-        raise InputError(message) from None
+        raise InputError(naming_boxes(message)) from None

@@ -15,6 +15,14 @@ DEBIASING, DIAGNOSIS = "debiasing", "diagnosis"
 NO_JUDGE = "none"
 SAMPLE_ROWS = 20
 _ANY_NUMBER = Range(1, 10**9, whole=True)
+_BOXES = {"--column": "Column", "--label": "Labels", "--positive": "Positive label"}
+
+
+def naming_boxes(message: str) -> str:
+    """In place of the command line's options."""
+    for option, box in _BOXES.items():
+        message = message.replace(f"with {option}", f"in the {box} box").replace(option, f"the {box} box")
+    return message
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,7 @@
 """A finished run: its report, and its rows a page at a time. Like studies.py, it is imported late."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -20,7 +20,7 @@ from .diagnosis_view import METHOD_TITLES
 from .progress import StopButton, Updates
 from .question import Question
 from .rendering import render
-from .study_order import DIAGNOSIS, FinishedRun
+from .study_order import DIAGNOSIS, FinishedRun, naming_boxes
 from .visitors import KeptRun
 from .workbench import Workbench
 
@@ -38,9 +38,9 @@ class Cell:
 
 def render_report(kept: FinishedRun) -> Markup:
     run = Run(kept.folder)
-    counts = {"taken": _row_count(run), "given": kept.rows_given}
+    sections = [replace(section, text=naming_boxes(section.text)) for section in sections_of(run)]
     return render(
-        "study.html", manifest=run.manifest, sections=sections_of(run), link=kept.link, themed=themed, **counts
+        "study.html", manifest=run.manifest, sections=sections, kept=kept, taken=_row_count(run), themed=themed
     )
 
 

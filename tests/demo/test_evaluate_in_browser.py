@@ -79,8 +79,6 @@ def test_labels_are_read_from_the_column_that_is_named(page, tab):
     upload(tab, "mine.csv", ["text,verdict", *(f"Text number {n},{'rude' if n % 2 else 'kind'}" for n in range(30))])
     tab.get_by_label("Diagnosis: can the model tell?").check()
     tab.get_by_label("Labels").fill("verdict")
-    for box in tab.locator(".chips:visible input[name=probe]").all():
-        box.uncheck()
     assert run(page, "evaluate") == "error"
     expect(tab.get_by_role("alert")).to_contain_text("Positive label box")
     tab.get_by_label("Positive label").fill("rude")
