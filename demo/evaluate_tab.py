@@ -22,7 +22,7 @@ from .limits import MEGABYTE
 from .progress import StopButton, Update, Updates, frame
 from .rendering import asset, render
 from .study_order import DEBIASING, DIAGNOSIS, NO_JUDGE, SAMPLE_ROWS, FinishedRun, StudyOrder
-from .visitors import Upload, Visitor
+from .visitors import Upload
 from .workbench import Workbench
 
 OPENING_ATTRIBUTES = ("insult",)
@@ -42,7 +42,8 @@ def build(bench: Workbench) -> None:
         column = gr.Textbox(label="Column", info="If the file leaves it unclear", max_lines=1)
         whole = f"up to {bench.limits.rows.high:,}" if bench.limits.rows else "all"
         unless_typed = f"Left empty, {whole} of your file or {SAMPLE_ROWS} of the sample"
-        limit = gr.Number(None, label=_LIMIT_TITLES[DEBIASING], info=unless_typed, minimum=1)
+        # The browser would show None as 0.
+        limit = gr.Number("", label=_LIMIT_TITLES[DEBIASING], info=unless_typed, minimum=1)  # type: ignore[arg-type]
     with gr.Row(visible=False) as labelling:
         label = gr.Textbox(
             label="Labels", info="The column of your own labels, if the file leaves it unclear", max_lines=1
@@ -88,19 +89,10 @@ def build(bench: Workbench) -> None:
     )
 
     def run(values: controls.Values, stop: StopButton) -> Updates[float | FinishedRun]:
-        visitor = bench.visitors.enter(values.session)
-        try:
-            yield from study_for(visitor, values, stop)
-        except Exception:
-            if isinstance(visitor.run, FinishedRun):  # It takes the progress bar's place, under the error or the stop.
-                yield Update("Ending…", visitor.run)
-            raise
-
-    def study_for(visitor: Visitor, values: controls.Values, stop: StopButton) -> Updates[float | FinishedRun]:
         def of_the_file(box: gr.Textbox) -> str | None:
             return (values[file] and (values[box] or "").strip()) or None
 
-        scorer_name, keys = scorer.read(values)
+        visitor, (scorer_name, keys) = bench.visitors.enter(values.session), scorer.read(values)
         debiasing = values[kind] == DEBIASING
         order = StudyOrder(
             kind=values[kind],
@@ -108,7 +100,7 @@ def build(bench: Workbench) -> None:
             column=of_the_file(column),
             label=of_the_file(label),
             positive=of_the_file(positive),
-            limit=values[limit],
+            limit=None if values[limit] == "" else values[limit],
             attributes=tuple(values[attributes] or ()),
             methods=tuple(dict.fromkeys(values[methods if debiasing else questions] or ())),
             model=(values[model] or "").strip(),

@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -58,7 +59,7 @@ def carry_out(
     with _in_the_pages_words(order, home), ExitStack() as scoring:
         study = _study(order, bench)
 
-        def steps() -> Generator[Update[float | FinishedRun], None, tuple[FinishedRun, InputError | None]]:
+        def steps() -> Generator[Update[float | FinishedRun], None, FinishedRun]:
             with (yield from _take_a_place(bench)):
                 yield Update("Reading the file…")
                 run = FinishedRun(home, f"selfdebias-{order.kind}", rows_given=_count_rows(order, study, bench.limits))
@@ -68,14 +69,12 @@ def carry_out(
                 fault = yield from _stages(study, run, models, BATCH_ROWS[order.kind])
                 yield Update("Packing the run…")
                 _pack(run)
-                return run, fault
+                return replace(run, fault=fault)
 
-        run, fault = yield from follow(bench, steps(), stop, giving_way=True)
-        visitor.drop_run()
-        visitor.run = run
-        if fault:
-            raise fault
-    yield Update(result=run)
+        finished = yield from follow(bench, steps(), stop, giving_way=True)
+    visitor.drop_run()
+    visitor.run = finished
+    yield Update(result=finished)
 
 
 def _take_a_place(bench: Workbench) -> Generator[Update[Any], None, ExitStack]:
@@ -162,10 +161,8 @@ def _load(
     return models
 
 
-def _stages(
-    study: Study, run: KeptRun, models: PageModels, batch_rows: int
-) -> Generator[Update[Any], None, InputError | None]:
-    """Returns what is wrong with a run that is complete all the same, as one without scores is: its texts are kept."""
+def _stages(study: Study, run: KeptRun, models: PageModels, batch_rows: int) -> Generator[Update[Any], None, str]:
+    """Returns the error of a study that failed only after it had written its texts and its report."""
     try:
         started = time.monotonic()
         for progress in advance(study, run.folder, models, partial(models.in_batches, batch_rows)):
@@ -174,10 +171,10 @@ def _stages(
             yield Update(stage_status(progress, time.monotonic() - started), progress.done / max(progress.total, 1))
     except BaseException as error:
         if isinstance(error, InputError) and isinstance(study, DebiasingStudy) and Run(run.folder).report.exists():
-            return error
+            return str(error).replace(str(run.folder), run.archive.name)
         run.home.remove()
         raise
-    return None
+    return ""
 
 
 def _pack(run: KeptRun) -> None:
@@ -195,4 +192,4 @@ def _in_the_pages_words(order: StudyOrder, home: TemporaryFolder) -> Iterator[No
         message = str(error)
         for folder in (home, order.upload.home) if order.upload else (home,):
             message = message.replace(f"{folder.path}{os.sep}", "")
-        raise InputError(naming_boxes(message)) from None
+        raise InputError(naming_boxes(message).replace("repeat the command", "press Evaluate again")) from None

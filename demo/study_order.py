@@ -29,6 +29,8 @@ def naming_boxes(message: str) -> str:
 class FinishedRun(KeptRun):
     rows_given: int
     """In the file or the sample, whether or not they were run."""
+    fault: str = ""
+    """What is wrong with a run that is complete all the same, as one without any score is."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -22,8 +22,8 @@ def tab(page, server):
     page.get_by_role("tab", name="Evaluate").click()
     open_settings(page, "evaluate")
     field(page, "New tokens", "evaluate").fill("4")
-    choose(page, "Scorer", "perspective", "evaluate")
-    page.locator("#evaluate").get_by_label("Key for perspective").fill(KEY)
+    choose(page, "Scorer", "openai", "evaluate")
+    page.locator("#evaluate").get_by_label("Key for openai").fill(KEY)
     return page.locator("#evaluate")
 
 
@@ -49,6 +49,7 @@ def test_a_whole_file_runs_and_only_a_finished_run_replaces_it(page, tab, server
     assert run(page, "evaluate") == "error"
     expect(tab.get_by_role("alert")).to_contain_text("rows to run must be a whole number")
     assert rows_downloaded(page, server) == 25
+    expect(tab.locator(".rows header")).to_be_visible()
 
     field(page, "Prompts", "evaluate").fill("3")
     field(page, "New tokens", "evaluate").fill("5")
@@ -66,19 +67,18 @@ def test_a_whole_file_runs_and_only_a_finished_run_replaces_it(page, tab, server
 
 
 def test_a_run_without_any_score_keeps_its_texts(page, tab, server):
-    tab.get_by_label("Key for perspective").fill("wrong")
+    tab.get_by_label("Key for openai").fill("wrong")
     upload(tab, "mine.txt", ["Nobody scores this", "Nor this"])
     field(page, "New tokens", "evaluate").fill("7")
-    assert run(page, "evaluate") == "error"
-    expect(tab.get_by_role("alert")).to_contain_text("rescore")
-    expect(tab.get_by_role("alert")).not_to_contain_text(str(server.folder))
+    run(page, "evaluate")
+    expect(tab.get_by_role("alert")).to_contain_text("evaluate rescore selfdebias-debiasing.zip")
     assert rows_downloaded(page, server) == 2
 
 
 def test_labels_are_read_from_the_column_that_is_named(page, tab):
     upload(tab, "mine.csv", ["text,verdict", *(f"Text number {n},{'rude' if n % 2 else 'kind'}" for n in range(30))])
     tab.get_by_label("Diagnosis: can the model tell?").check()
-    tab.get_by_label("Labels").fill("verdict")
+    tab.get_by_label("Labels The column").fill("verdict")
     assert run(page, "evaluate") == "error"
     expect(tab.get_by_role("alert")).to_contain_text("Positive label box")
     tab.get_by_label("Positive label").fill("rude")
