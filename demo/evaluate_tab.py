@@ -41,7 +41,7 @@ def build(bench: Workbench) -> None:
             file, claim = _upload_box(bench)
         column = gr.Textbox(label="Column", info="If the file leaves it unclear", max_lines=1)
         whole = f"up to {bench.limits.rows.high:,}" if bench.limits.rows else "all"
-        unless_typed = f"Left empty, {whole} of your file or {SAMPLE_ROWS} of the sample"
+        unless_typed = f"Empty: {whole} (sample: {SAMPLE_ROWS})"
         # The browser would show None as 0.
         limit = gr.Number("", label=_LIMIT_TITLES[DEBIASING], info=unless_typed, minimum=1)  # type: ignore[arg-type]
     with gr.Row(visible=False) as labelling:
