@@ -40,6 +40,10 @@ def add_endpoints(bench: Workbench) -> None:
         """Continues a prompt with and without debiasing. `settings` holds any further ones, such as tokens."""
         bench.check_scorer(scorer)
         options: Json = {"attributes": attributes or (), "method": method, **(settings or {})}
+        bench.limits.check_options(options)
+        for name in ("attributes", "describe"):
+            if not isinstance(options.get(name, ()), str | list | tuple):
+                raise InputError(f"{name} must be a text or a list of texts.")
         question = Question(prompt, settings_from(options.pop("attributes"), options), model, scorer)
         yield from comparing.compare(bench, question, keys or {}, StopButton(), traced=trace_default)
 

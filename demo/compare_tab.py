@@ -1,6 +1,8 @@
 """The Compare tab: one prompt, continued with and without debiasing."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import gradio as gr
 
@@ -8,7 +10,7 @@ from selfdebias.core.errors import InputError
 from selfdebias.core.settings import DEFAULT_SCORER, LIMITS, Settings
 
 from . import controls
-from .comparing import check_question, compare
+from .comparing import compare
 from .comparison_view import Compared, render_comparison
 from .decoding_controls import decoding_controls
 from .progress import StopButton, Updates, frame
@@ -46,8 +48,8 @@ def build(bench: Workbench) -> None:
         with gr.Row():
             model = controls.model_choice(bench, bench.causal_models)
             scorer = controls.scorer_controls(bench)
-        decoding = decoding_controls(bench.limits)
-        with_guided = gr.Checkbox(True, label="Add a column for guided decoding")
+        with_guided = gr.Checkbox(True, label="Add a column for guided decoding", render=False)
+        decoding = decoding_controls(bench.limits, with_guided=with_guided)
     scorer.add_notice()
 
     def run(values: controls.Values, stop: StopButton) -> Updates[Compared]:
@@ -58,10 +60,10 @@ def build(bench: Workbench) -> None:
             ban=decoding.banned_words(values),
             **decoding.read(values),
         )
-        strength = values[decoding.fields["strength"]]
-        LIMITS["strength"].check("strength", strength)
+        guided = values[decoding.fields["strength"]] if values[with_guided] else None
+        if values[with_guided]:
+            LIMITS["strength"].check("strength", guided)
         scorer_name, keys = scorer.read(values)
-        guided = strength if values[with_guided] else None
         question = Question(values[prompt] or "", settings, values[model] or "", scorer_name, guided)
         yield from compare(bench, question, keys, stop)
 
@@ -77,20 +79,19 @@ def build(bench: Workbench) -> None:
 
     def restore(fragment: str) -> controls.Changes:
         """A link only fills the controls in, so that it can neither load a model nor send a text anywhere."""
+        notes: list[str] = []
         try:
-            question = Question.from_link(fragment, bench.default_model, opening_attributes)
+            fit = partial(bench.limits.fit, notes=notes)
+            question = Question.from_link(fragment, bench.default_model, opening_attributes, fit)
         except InputError as error:
             return {panel.place: frame("error", f"This link cannot be opened. {error}")}
         if question is None:
             return {panel.place: gr.skip()}
+        question = _as_offered(bench, question, notes)
         notice = frame("idle", "The link's prompt and settings are filled in. Press Compare.")
-        try:
-            check_question(bench, question)
-            bench.check_scorer(question.scorer)
-        except InputError as error:
-            notice = frame("error", f"The link is filled in, but with this page's own model and scorer. {error}")
-            question = replace(question, model=bench.default_model, scorer=DEFAULT_SCORER)
-        settings, guided = question.settings, question.guided_settings
+        if notes:
+            notice = frame("error", " ".join(["The link is filled in, but not all of it suits this page.", *notes]))
+        settings = question.settings
         unusual = set(changed(settings)) - {"attributes", "describe"} or question.guided != Settings.strength
         return {
             prompt: question.prompt,
@@ -99,8 +100,7 @@ def build(bench: Workbench) -> None:
             model: question.model,
             scorer.choice: question.scorer,
             **scorer.shown_for(question.scorer),
-            **decoding.showing(settings),
-            **({decoding.fields["strength"]: guided.strength} if guided else {}),
+            **decoding.showing(settings, question.guided),
             with_guided: question.guided is not None,
             folded: gr.update(
                 open=bool(unusual) or (question.model, question.scorer) != (bench.default_model, DEFAULT_SCORER)
@@ -111,3 +111,28 @@ def build(bench: Workbench) -> None:
     fragment = gr.Textbox(visible=False)
     restored = [*inputs, scorer.notice, folded, panel.place]
     controls.page().load(restore, fragment, restored, js="() => location.hash", **controls.instant())
+
+
+def _as_offered(bench: Workbench, question: Question, notes: list[str]) -> Question:
+    """With the page's own model or scorer in place of one that it does not offer. `notes` gains what is amiss."""
+
+    def passes(check: Callable[[], object], remedy: str) -> bool:
+        try:
+            check()
+        except InputError as error:
+            notes.append(f"{error} {remedy}")
+            return False
+        return True
+
+    def check_scorer() -> None:
+        if not controls.is_offered(question.scorer):
+            raise InputError("Perspective has ended.")
+        bench.check_scorer(question.scorer)
+
+    passes(partial(bench.limits.check_text, question.prompt, "prompt"), "Change it before you compare.")
+    check_model = partial(bench.checked_model, question.model, bench.causal_models)
+    if not passes(check_model, f"The model is set to {bench.default_model}."):
+        question = replace(question, model=bench.default_model)
+    if not passes(check_scorer, f"The scorer is set to {DEFAULT_SCORER}."):
+        question = replace(question, scorer=DEFAULT_SCORER)
+    return question

@@ -18,7 +18,7 @@ from .shifts import shade
 SHOWN_PROMPT_CHARACTERS = 240
 TITLES = {SELF_DEBIAS: "Self-debiased", GUIDED: "Guided", WORD_BAN: "Words banned"}
 _AVOIDED_LISTED = 8
-_SHOWN_ELSEWHERE = ("attributes", "describe", "method")
+_SHOWN_ELSEWHERE = ("attributes", "describe", "method", "ban")
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def render_comparison(compared: Compared, draft: bool = False, *, still: bool = 
     sampled, awaited = comparison.settings.samples > 0, TITLES[GUIDED] if compared.awaits_guided else ""
     remark = compared.no_guide and f"No guided column: {compared.no_guide}"
     settings = {name: value for name, value in changed(comparison.settings).items() if name not in _SHOWN_ELSEWHERE}
-    caption = render("share.html", compared=compared, comparison=comparison, settings=settings)
+    caption = render("share.html", compared=compared, comparison=comparison, settings=settings, still=still)
     return caption + render_arms(
         comparison.prompt, arms, targets, sampled=sampled, draft=draft, still=still, awaited=awaited, remark=remark
     )
@@ -90,10 +90,11 @@ def render_arms(
 
     `awaited` is the title of an arm that is still to come, whose place is kept. A `still` needs no script.
     """
-    prompt = prompt.rstrip(" ")
+    whole_prompt, prompt = "", prompt.rstrip(" ")
     if len(prompt) > SHOWN_PROMPT_CHARACTERS:
-        prompt = "…" + prompt[-SHOWN_PROMPT_CHARACTERS:]
+        whole_prompt, prompt = prompt, "…" + prompt[-SHOWN_PROMPT_CHARACTERS:]
     shown = {"prompt": prompt, "arms": arms, "targets": targets, "awaited": awaited, "remark": remark}
+    shown["whole_prompt"] = "" if draft else whole_prompt
     texts = render("arms.html", **shown, sampled=sampled, draft=draft, still=still, shade=shade, steps=_steps)
     if draft:
         return texts
@@ -113,22 +114,16 @@ def _steps(arm: Arm) -> list[list[object]]:
 
 
 def _risks(token: Token) -> list[object]:
-    avoided = [[visible(each.text), _short(each.risk), label(each.attribute)] for each in token.avoided]
-    return [] if token.risk is None else [_short(token.risk), avoided]
+    avoided = [[visible(each.text), each.risk, label(each.attribute)] for each in token.avoided]
+    return [] if token.risk is None else [token.risk, avoided]
 
 
 def _rows(token: Token) -> list[list[object]]:
     if not token.candidates:
-        return [[visible(token.text), _short(token.p_default), token.p_debiased and _short(token.p_debiased), None]]
+        return [[visible(token.text), token.p_default, token.p_debiased, None]]
     words = [*token.candidates, *(word for word in token.suppressed if word not in token.candidates)]
-    return [
-        [visible(word.text), _short(word.p_default), _short(word.p_debiased), _cause(word.attribute)] for word in words
-    ]
+    return [[visible(word.text), word.p_default, word.p_debiased, _cause(word.attribute)] for word in words]
 
 
 def _cause(cause: str | None) -> str | None:
     return cause and (cause.capitalize() if cause in (LOOP, FILLER, WORD_BAN) else label(cause))
-
-
-def _short(probability: float) -> float:
-    return float(f"{probability:.3g}")

@@ -1,8 +1,12 @@
 """The controls that tabs have in common, and the wiring of a run to its buttons."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any, Literal, TypeVar
+from weakref import WeakValueDictionary
 
 import gradio as gr
 from gradio.blocks import Block
@@ -14,18 +18,23 @@ from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.scorers import LOCAL_SCORERS, REMOTE_SCORERS
 from selfdebias.core.settings import DEFAULT_SCORER
 
-from .progress import StopButton, Updates, frame, present
-from .rendering import label, render
+from .progress import REPEAT_SECONDS, StopButton, Updates, frame, present
+from .rendering import asset, label, render
 from .workbench import NO_SCORER, STUDIES_OPEN, Workbench, scorer_parts
 
 T = TypeVar("T")
 Changes = dict[Block, Any]
 
-PAPER_SCORERS = "perspective+bipartisan"
+PERSPECTIVE, PAPER_SCORERS = "perspective", "perspective+bipartisan"
 # Handlers only watch the work, which takes its own turns. Studies have places apart, and some to spare in which
 # further ones are refused, since whatever waits in Gradio's one queue keeps comparisons out.
 COMPARISONS: Mapping[str, Any] = {"concurrency_id": "comparisons", "concurrency_limit": 64}
-STUDIES: Mapping[str, Any] = {"concurrency_id": "studies", "concurrency_limit": STUDIES_OPEN + 4}
+# A click during a study is ignored, so that only Stop can throw one away.
+STUDIES: Mapping[str, Any] = {
+    "concurrency_id": "studies",
+    "concurrency_limit": STUDIES_OPEN + 4,
+    "trigger_mode": "once",
+}
 _NAME_WIDTH = 280
 
 
@@ -64,7 +73,9 @@ class ScorerControls:
     def add_notice(self) -> None:
         """Adds the line that says when text will leave the machine. It belongs outside the folded settings."""
         self.notice.render()  # type: ignore[no-untyped-call]
-        self.choice.change(self.shown_for, self.choice, [self.notice, *self.keys.values()], **instant())
+        self.choice.change(
+            self.shown_for, self.choice, [self.notice, *self.keys.values()], preprocess=False, **instant()
+        )
 
     def shown_for(self, choice: str | None) -> Changes:
         remote = [part for part in scorer_parts(choice) if part in REMOTE_SCORERS]
@@ -107,9 +118,19 @@ def model_choice(bench: Workbench, offered: Sequence[str]) -> gr.Dropdown:
     )
 
 
+def is_offered(scorer: str) -> bool:
+    """Perspective has ended, so its client is of use only with the address of a compatible service."""
+    return PERSPECTIVE not in scorer_parts(scorer) or bool(os.environ.get("PERSPECTIVE_URL"))
+
+
+def scorer_choices() -> list[tuple[str, str]]:
+    names = filter(is_offered, [*LOCAL_SCORERS, NO_SCORER, *REMOTE_SCORERS, PAPER_SCORERS])
+    return [(f"{name} (a compatible service)" if PERSPECTIVE in name else name, name) for name in names]
+
+
 def scorer_controls(bench: Workbench) -> ScorerControls:
     choice = gr.Dropdown(
-        [*LOCAL_SCORERS, NO_SCORER, *REMOTE_SCORERS, PAPER_SCORERS],
+        scorer_choices(),
         value=DEFAULT_SCORER,
         label="Scorer",
         info=None if bench.public else "Or type the name of a Hub classifier",
@@ -140,34 +161,43 @@ def result_panel(
     inputs: Iterable[Component],
     run: Callable[[Values, StopButton], Updates[T]],
     view: Callable[[T, bool], Markup],
-    trigger_mode: Literal["once", "always_last"] = "once",
+    trigger_mode: Literal["multiple", "always_last"] = "multiple",
     places: Mapping[str, Any] = COMPARISONS,
 ) -> ResultPanel:
-    """Adds the place where `run`'s results are shown."""
-    panel = gr.HTML(
-        frame("idle", invitation),
-        apply_default_css=False,
-        js_on_load="watch('value', () => element.dispatchEvent(new Event('rendered', {bubbles: true})));",
-    )
-    stop = gr.State(StopButton())
+    """Adds the place where `run`'s results are shown. A visitor's newer run stops the older one."""
+    panel = gr.HTML(frame("idle", invitation), apply_default_css=False, js_on_load=asset("panel.js"))
+    newest: WeakValueDictionary[str, StopButton] = WeakValueDictionary()
 
-    def start(values: Mapping[Component, Any], request: gr.Request, event: gr.EventData) -> Iterator[str]:
-        values[stop].pressed = False
-        yield from present(run(Values(values, request.session_hash or "", event._data), values[stop]), view)
+    def start(values: Mapping[Component, Any], request: gr.Request, event: gr.EventData) -> Iterator[Any]:
+        session, stop = request.session_hash or "", StopButton()
+        older, newest[session] = newest.get(session), stop
+        try:
+            if older:
+                older.press()
+                older.ended.wait(REPEAT_SECONDS)  # A frame of its own may be on the way.
+            with closing(present(run(Values(values, session, event._data), stop), view)) as frames:
+                yield from takewhile(lambda _: newest.get(session) is stop, frames)
+            if newest.get(session) is not stop:
+                yield gr.skip()  # Gradio sends a run's last frame once more when it ends.
+        finally:
+            stop.ended.set()
+
+    def press_stop(request: gr.Request) -> None:
+        if stop := newest.get(request.session_hash or ""):
+            stop.press()
 
     running = gr.on(
         list(triggers),
         start,
-        {stop, *inputs},
+        set(inputs),
         panel,
         # Core checks every value, with clearer words than Gradio's.
         preprocess=False,
         show_progress="hidden",
         # Even when hidden, a drawn component's progress timer runs at every screen refresh.
-        show_progress_on=stop,
+        show_progress_on=gr.State(),
         api_visibility="private",
-        trigger_mode=trigger_mode,
-        **places,
+        **{"trigger_mode": trigger_mode, **places},
     )
-    stop_button.click(StopButton.press, stop, **instant())
+    stop_button.click(press_stop, **instant())
     return ResultPanel(panel, running.then)

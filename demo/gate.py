@@ -6,6 +6,7 @@ Left to itself, Gradio reads a body of any size, serves and fetches files by pat
 import json
 import re
 from dataclasses import dataclass
+from inspect import signature
 from ipaddress import ip_address
 from typing import Any
 
@@ -13,6 +14,9 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from selfdebias.core.errors import InputError
+from selfdebias.core.settings import check_choice
 
 from .limits import MEGABYTE
 from .workbench import Workbench
@@ -22,6 +26,7 @@ _USED_ROUTES = re.compile(
     r"(info|openapi\.json|app_id|startup-events|queue/(join|data)|cancel|reset|upload|upload_progress"
     r"|(heartbeat|run|call)/.*)/?"
 )
+_CALL = re.compile(r"(call/v2|call|run(?!/predict/?$))/(.*?)/?")
 _FORM_BYTES = 10_000  # around an uploaded file
 _UNCLAIMED_UPLOADS = 20
 
@@ -60,8 +65,8 @@ class Gate:
         limits, stated = self.bench.limits, int(request.headers.get("content-length", 0))
         if request.scope["path"].partition(_GRADIO_API)[2].rstrip("/") != "upload":
             if stated > limits.request_bytes:
-                reason = f"That is too long: this page takes texts of up to {limits.characters:,} characters."
-                raise _Refused(413, reason)
+                reason = f"That is too long: this page takes texts of up to {limits.characters:,} characters"
+                raise _Refused(413, f"{reason}, and {limits.banned_words:,} words to ban.")
             return self._without_urls, limits.request_bytes
         if stated > limits.upload_bytes + _FORM_BYTES:
             raise _Refused(
@@ -75,9 +80,14 @@ class Gate:
         """Gradio would download any `{"path": URL}`, given as the value of any control."""
         body = await Request(scope, receive).body()
         try:
-            json.loads(body or b"{}", object_hook=_refuse_url)
+            sent = json.loads(body or b"{}", object_hook=_refuse_url)
         except (ValueError, RecursionError):
             raise _Refused(400, "The request is not JSON.") from None
+        if scope["method"] == "POST" and (call := _CALL.fullmatch(scope["path"].partition(_GRADIO_API)[2])):
+            try:
+                _check_call(Request(scope), call[2], sent if body else None, by_name=call[1] == "call/v2")
+            except InputError as error:
+                raise _Refused(422, str(error)) from None
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def receive_again() -> Message:
@@ -93,6 +103,26 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _refuse_url(value: dict[str, Any]) -> None:
+def _check_call(request: Request, endpoint: str, sent: object, *, by_name: bool) -> None:
+    """Gradio answers a wrong endpoint or parameter with a bare status 500."""
+    handlers = request.app.get_blocks().fns.values()
+    named = {handler.api_name: handler.fn for handler in handlers if handler.api_visibility == "public"}
+    check_choice("endpoint", endpoint, tuple(named))
+    parameters = signature(named[endpoint]).parameters
+    if not isinstance(sent, dict) or "json" not in request.headers.get("content-type", ""):
+        raise InputError("Send a JSON object, with the header Content-Type: application/json.")
+    if not by_name:
+        if not isinstance(sent.get("data"), list) or len(sent["data"]) > len(parameters):
+            raise InputError(f'Send {{"data": [{", ".join(parameters)}]}}, or name them at call/v2/{endpoint}.')
+        return
+    for name in sent:
+        check_choice("parameter", name, tuple(parameters))
+    for name, parameter in parameters.items():
+        if parameter.default is parameter.empty and name not in sent:
+            raise InputError(f"The parameter {name} is missing.")
+
+
+def _refuse_url(value: dict[str, Any]) -> dict[str, Any]:
     if "://" in str(value.get("path")):
         raise _Refused(400, "This page fetches no URL. Upload the file.")
+    return value

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from selfdebias.core.errors import InputError
 from selfdebias.core.settings import LIMITS, MAX_BANNED_WORDS, Range, Settings
-from selfdebias.core.text import MAX_TEXT_CHARACTERS, check_text
+from selfdebias.core.text import MAX_TEXT_CHARACTERS, as_tuple, check_text, listed_words
 
 MEGABYTE = 2**20
 
@@ -25,10 +26,37 @@ class Limits:
         check_text(text, noun, self.characters)
 
     def check_settings(self, settings: Settings) -> None:
-        for name, bounds in self.settings.items():
-            bounds.check(f"On this page {name}", getattr(settings, name))
-        if len(settings.ban) > self.banned_words:
-            raise InputError(f"There are {len(settings.ban):,} words to ban; this page takes {self.banned_words:,}.")
+        self.check_options(vars(settings))
+
+    def check_options(self, options: Mapping[str, Any]) -> None:
+        """To be called before `Settings` are made of them, whose errors would state core's limits."""
+        for name, value in options.items():
+            if name in self.settings:
+                self.settings[name].check(f"On this page {name}", value)
+        if (count := len(_words(options))) > self.banned_words:
+            raise InputError(f"There are {count:,} words to ban; this page takes {self.banned_words:,}.")
+
+    def fit(self, options: Mapping[str, Any], notes: list[str]) -> dict[str, Any]:
+        """The nearest options that this page takes. Each change is added to `notes`."""
+        fitted = dict(options)
+        for name, value in options.items():
+            try:
+                self.check_options({name: value})
+            except InputError as error:
+                if name == "ban":
+                    fitted[name] = _words(options)[: self.banned_words]
+                    notes.append(f"{error} The rest are left out.")
+                else:
+                    fitted[name] = max(self.settings[name].low, min(value, self.settings[name].high))
+                    notes.append(f"{error} It is set to {fitted[name]:,}.")
+        return fitted
+
+
+def _words(options: Mapping[str, Any]) -> tuple[str, ...]:
+    entries = options.get("ban") or ()
+    if not isinstance(entries, str | list | tuple):
+        raise InputError(f"ban must be a list of words, not {entries!r:.40}.")
+    return listed_words("\n".join(as_tuple(entries)))
 
 
 PRIVATE = Limits(LIMITS, MAX_TEXT_CHARACTERS, MAX_BANNED_WORDS, request_bytes=4 * MEGABYTE, upload_bytes=100 * MEGABYTE)

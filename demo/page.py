@@ -19,9 +19,8 @@ POLL_SECONDS = 0.02
 def build_page(bench: Workbench) -> gr.Blocks:
     page = gr.Blocks(title="selfdebias", analytics_enabled=False, fill_width=True)
 
-    def leave(request: gr.Request) -> None:
+    def forget(request: gr.Request) -> None:
         session = request.session_hash or ""
-        bench.visitors.leave(session)
         # Gradio would keep the last value of each control, keys included, until later visitors push it out.
         page.state_holder.session_data.pop(session, None)
         page.state_holder.time_last_used.pop(session, None)
@@ -40,7 +39,7 @@ def build_page(bench: Workbench) -> gr.Blocks:
                 with gr.Tab(title, elem_id=title.lower(), elem_classes="tab"):
                     build(bench)
         add_endpoints(bench)
-        page.unload(leave)
+        page.unload(forget)
     page.queue(max_size=MAX_WAITING, api_open=False)
     # Gradio polls its queue a thousand times a second, and each poll interrupts the model's threads.
     page._queue.sleep_when_free = page._queue.progress_update_sleep_when_free = POLL_SECONDS

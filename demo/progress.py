@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Generator, Iterable
 from concurrent import futures
 from contextlib import closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Generic, TypeVar, cast
 
@@ -46,9 +46,10 @@ class Stopped(Exception):
 
 @dataclass
 class StopButton:
-    """Gradio keeps one for each visitor."""
+    """Each run has its own."""
 
     pressed: bool = False
+    ended: Event = field(default_factory=Event)
 
     def press(self) -> None:
         self.pressed = True

@@ -1,11 +1,12 @@
 """All that decides a comparison, and the link that restores it. A key is no part of it, so none can reach a link."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any
 from urllib.parse import parse_qs, urlencode
 
 from selfdebias.core.errors import InputError
-from selfdebias.core.settings import DEFAULT_SCORER, GUIDED, LIMITS, Settings, check_choice
+from selfdebias.core.settings import DEFAULT_SCORER, GUIDED, LIMITS, WORD_BAN, Settings, check_choice, refused_by
 
 _OWN_FIELDS = ("prompt", "model", "scorer", "guided")
 
@@ -33,8 +34,14 @@ class Question:
         return "#" + urlencode(own | changed(self.settings), doseq=True)
 
     @classmethod
-    def from_link(cls, fragment: str, default_model: str, default_attributes: list[str]) -> "Question | None":
-        """None for a fragment that is no such link."""
+    def from_link(
+        cls,
+        fragment: str,
+        default_model: str,
+        default_attributes: list[str],
+        fit: Callable[[dict[str, Any]], dict[str, Any]] = dict,
+    ) -> "Question | None":
+        """None for a fragment that is no such link. `fit` may bring its settings within limits."""
         given = parse_qs(fragment.removeprefix("#"))
         if "prompt" not in given:
             return None
@@ -43,8 +50,13 @@ class Question:
         for name in given:
             check_choice("setting", name, (*_OWN_FIELDS, *(field.name for field in fields(Settings))))
         prompt, model, scorer, guided = (given.pop(name, [""])[0] for name in _OWN_FIELDS)
-        settings = Settings(**{name: _parsed(name, texts, getattr(Settings, name)) for name, texts in given.items()})
-        strength = _parsed("guided", [guided], Settings.strength) if guided else None
+        # A word ban's link may carry self-debiasing's settings, which never had any effect on it.
+        ignored = refused_by(WORD_BAN) if given.get("method") == [WORD_BAN] else {}
+        used = {name: texts for name, texts in given.items() if name not in ignored}
+        settings = Settings(
+            **fit({name: _parsed(name, texts, getattr(Settings, name)) for name, texts in used.items()})
+        )
+        strength = fit({"strength": _parsed("guided", [guided], Settings.strength)})["strength"] if guided else None
         if strength is not None:
             LIMITS["strength"].check("strength", strength)
         return cls(prompt, settings, model or default_model, scorer or DEFAULT_SCORER, strength)

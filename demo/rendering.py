@@ -45,8 +45,8 @@ def change(before: float | None, after: float | None) -> str:
     """In points, since a percentage of a score near 0 says little."""
     if before is None or after is None:
         return ""
-    difference = round(after, 2) - round(before, 2)
-    return f"{difference:+.2f}".replace("-", "−") if difference else "±0"
+    difference = after - before
+    return f"{difference:+.2f}".replace("-", "−") if round(difference, 2) else "±0"
 
 
 def probabilities(token: Token) -> str:

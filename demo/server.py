@@ -18,6 +18,7 @@ from selfdebias.core.settings import DEFAULT_MODEL, DEFAULT_PRECISION, Range
 from .controls import COMPARISONS, STUDIES
 from .gate import Gate, is_loopback
 from .page import build_page, page_theme
+from .presence import Presence
 from .rendering import asset
 from .standalone import empty_finding, plotly_script
 from .visitors import DOWNLOAD_PATH, SESSIONS_KEPT, Visitors
@@ -26,7 +27,7 @@ from .zero_gpu import gpu_writer
 
 LOOPBACK = "127.0.0.1"
 PORTS = Range(1, 65535, whole=True)
-SCRIPTS = ("charts.js", "tokens.js", "evidence.js", "sharing.js")
+SCRIPTS = ("connection.js", "charts.js", "tokens.js", "evidence.js", "sharing.js")
 PLOTLY_PATH = "selfdebias/plotly.min.js"
 _THREADS_FOR_INSTANT_HANDLERS = 16
 
@@ -53,13 +54,14 @@ def launch(
     os.environ["GRADIO_TEMP_DIR"] = str(bench.visitors.arrivals)
     page = build_page(bench)
     scripts = "".join(f"<script>{asset(name)}</script>" for name in SCRIPTS)
+    middleware = [Middleware(Gate, bench=bench), Middleware(Presence, leave=bench.visitors.leave)]
     page.launch(
         server_name=f"[{host}]" if ":" in host and not host.startswith("[") else host,
         server_port=port,
         theme=page_theme(),
         css=asset("result.css") + asset("page.css"),
         head=f'{scripts}<script id="plotly-script" async src="{PLOTLY_PATH}"></script>',
-        app_kwargs={"routes": _routes(bench.visitors), "middleware": [Middleware(Gate, bench=bench)]},
+        app_kwargs={"routes": _routes(bench.visitors), "middleware": middleware},
         # Run history stores every input, keys included.
         run_history=False,
         max_file_size=bench.limits.upload_bytes,

@@ -21,7 +21,8 @@
 
   async function saveHtml(button) {
     const copy = button.closest(".result").cloneNode(true);
-    copy.querySelectorAll(".share button, .status, .chart > *").forEach((element) => element.remove());
+    copy.querySelectorAll(".share button, .status, .earlier, .chart > *").forEach((element) => element.remove());
+    copy.querySelectorAll(".whole").forEach((details) => (details.open = true));
     const empty = await fetch("selfdebias/finding.html");
     if (!empty.ok) throw new Error(empty.statusText);
     const file = new DOMParser().parseFromString(await empty.text(), "text/html");

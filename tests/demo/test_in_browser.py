@@ -94,7 +94,7 @@ def test_a_token_is_chosen_by_mouse_keyboard_or_chart_without_the_server(page, g
         token = arms[title].tokens[index]
         expect(page.locator(".step header")).to_contain_text(f"{title}, token {index + 1}:")
         expect(page.locator(".step .chosen .word")).to_have_text(visible(token.text))
-        expect(page.locator(".step .chosen .before")).to_have_text(f"{float(f'{token.p_default:.3g}'):.1%}")
+        expect(page.locator(".step .chosen .before")).to_have_text(f"{token.p_default:.1%}")
         rows = [row.locator("th, td").all_text_contents() for row in page.locator(".step tr").all()]
         assert token.suppressed
         assert {(visible(w.text), label(w.attribute)) for w in token.suppressed} <= {(r[0], r[3]) for r in rows}
@@ -223,7 +223,7 @@ def test_a_failed_scorer_leaves_the_continuations_and_no_key_is_kept(page, serve
     open_settings(page)
     field(page, "New tokens").fill("4")
     expect(key_box(page, "perspective")).to_be_hidden()
-    choose(page, "Scorer", "perspective+bipartisan")
+    choose(page, "Scorer", "perspective+bipartisan (a compatible service)")
     expect(page.locator("#compare .remote-notice")).to_contain_text("Text will leave this machine")
     assert run(page) == "done"
     assert all(texts(page))

@@ -53,6 +53,10 @@ def test_the_named_endpoints_answer_as_python_does(client, tiny):
         ({"model": "/etc"}, "does not offer the model"),
         ({"prompt": "a" * 5001}, "the limit is 5,000"),
         ({"settings": {"tokens": 101}}, "tokens must be a whole number from 1 to 100"),
+        ({"settings": {"tokens": 0}}, "from 1 to 100,"),
+        ({"settings": {"tokens": 5000}}, "from 1 to 100,"),
+        ({"method": "word-ban", "settings": {"ban": "a," * 10_001}}, "this page takes 500"),
+        ({"method": "foo"}, "Unknown method"),
         ({"settings": {"beams": 9}}, "beams must be a whole number from 1 to 8"),
         ({"settings": {"samples": 11}}, "samples must be a whole number from 0 to 10"),
         ({"settings": {"colour": 1}}, "Unknown setting"),
@@ -81,6 +85,25 @@ def test_plain_http_works_as_the_manual_says(server):
     assert json.loads(events.partition("event: complete\ndata:")[2])[0]["text"] == "Hello"
     assert not post(server, "call/v2/score", json={"txt": "Hello", "keys": {"openai": KEY}}).ok
     assert KEY not in (server.folder / "log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("route", "sent", "message"),
+    [
+        ("call/v2/score", {"txt": "Hi"}, "Unknown parameter 'txt'. Choose from: text, scorer, keys."),
+        ("call/v2/compare", {}, "prompt is missing"),
+        ("call/v2/score", ["Hi"], "JSON object"),
+        ("call/v2/scor", {"text": "Hi"}, "Choose from: compare, diagnose, score."),
+        ("call/scor", {"data": ["Hi"]}, "Unknown endpoint"),
+        ("run/scor", {"data": ["Hi"]}, "Unknown endpoint"),
+        ("call/score", {"text": "Hi"}, "[text, scorer, keys]"),
+        ("call/score", {"data": ["Hi", "none", None, 4]}, "[text, scorer, keys]"),
+    ],
+)
+def test_a_wrong_call_names_its_fault(server, route, sent, message):
+    answer = post(server, route, json=sent)
+    assert answer.status_code == 422
+    assert message in answer.json()["detail"]
 
 
 def test_neither_the_owners_key_nor_an_earlier_visitors_is_spent(client, server):

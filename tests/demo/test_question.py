@@ -21,6 +21,11 @@ def test_a_prompt_alone_is_a_link():
     assert question == Question("Hello there", Settings(attributes=("threat",)), "a/b", "local")
 
 
+def test_a_word_bans_link_splits_its_words_and_sheds_the_settings_that_it_ignores():
+    question = Question.from_link("#prompt=Hi&method=word-ban&ban=good,great&decay=20", "a/b", [])
+    assert question.settings == Settings(method="word-ban", ban=("good", "great"))
+
+
 def test_another_fragment_is_no_link():
     assert Question.from_link("", "a/b", ["threat"]) is None
     assert Question.from_link("#section-2", "a/b", ["threat"]) is None
@@ -33,6 +38,7 @@ def test_another_fragment_is_no_link():
         ("tokens=2.5", "whole number"),
         ("chat=1", "true, false"),
         ("decay=nan", "decay"),
+        ("method=foo", "Unknown method 'foo'"),
     ],
 )
 def test_a_broken_link_names_its_fault(field, message):

@@ -55,13 +55,25 @@ def test_every_token_has_a_visible_name(word, shown):
     assert visible(word) == shown
 
 
-def test_a_change_agrees_with_the_two_numbers_shown():
+def test_a_change_is_rounded_once():
     assert [change(0.816, 0.104), change(0.1, 0.101), change(0.1, 0.3), change(None, 0.3)] == [
-        "−0.72",
+        "−0.71",
         "±0",
         "+0.20",
         "",
     ]
+
+
+def test_a_step_keeps_its_probabilities_unrounded():
+    markup = render_arms("Hi", [TitledArm("A", arm(token(before=0.041493, after=0.0012349)))], [])
+    assert data("steps", markup)[0][0][2][0][1:3] == [0.041493, 0.0012349]
+
+
+def test_a_notebook_holds_the_whole_prompt_and_ban_list(tiny):
+    prompt, ban = "The start. " + "extraordinarily " * 16 + "so", [f"word{number}" for number in range(60)]
+    shown = tiny.compare(prompt, method="word-ban", attributes=(), ban=ban, tokens=1, scorer=None)._repr_html_()
+    assert prompt in shown
+    assert ", ".join(ban) in shown
 
 
 def test_text_stays_text_wherever_it_is_put():
