@@ -13,7 +13,7 @@ from . import controls
 from .comparing import compare
 from .comparison_view import Compared, render_comparison
 from .decoding_controls import decoding_controls
-from .progress import StopButton, Updates, frame
+from .progress import StopButton, Updates, explain, frame
 from .question import Question, changed
 from .workbench import Workbench
 
@@ -83,8 +83,8 @@ def build(bench: Workbench) -> None:
         try:
             fit = partial(bench.limits.fit, notes=notes)
             question = Question.from_link(fragment, bench.default_model, opening_attributes, fit)
-        except InputError as error:
-            return {panel.place: frame("error", f"This link cannot be opened. {error}")}
+        except Exception as error:
+            return {panel.place: frame("error", f"This link cannot be opened. {explain(error)}")}
         if question is None:
             return {panel.place: gr.skip()}
         question = _as_offered(bench, question, notes)

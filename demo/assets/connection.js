@@ -2,9 +2,10 @@
 // So it is never shown a failure: requests wait for the connection, and runs that were cut end as ordinary errors.
 (() => {
   const RETRY_MS = 1000;
+  const ATTEMPTS = 3;
   const BROKEN_OFF = [{ msg: "unexpected_error", message: "The connection dropped." }, { msg: "close_stream" }];
   const plainFetch = window.fetch.bind(window);
-  const pause = () => new Promise((resolve) => setTimeout(resolve, RETRY_MS));
+  const waiting = [];
   let connection = new AbortController();
 
   function drop(which) {
@@ -23,16 +24,17 @@
       if (response?.ok) {
         connection = next;
         document.querySelector(".masthead")?.toggleAttribute("data-disconnected", false);
+        for (const resume of waiting.splice(0)) resume();
         await response.body.pipeTo(new WritableStream()).catch(() => {});
       }
       drop(connection);
-      await pause();
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
     }
   }
 
   async function whenConnected(send) {
-    for (;;) {
-      while (connection.signal.aborted) await pause();
+    for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
+      if (connection.signal.aborted) await new Promise((resume) => waiting.push(resume));
       const used = connection;
       try {
         const response = await send();
@@ -41,6 +43,7 @@
         drop(used);
       }
     }
+    return Response.json({ detail: "The request did not reach the server." }, { status: 502 });
   }
 
   function messages(request) {

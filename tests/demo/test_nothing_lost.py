@@ -1,4 +1,4 @@
-"""What a visitor has typed or been shown outlasts bad input, impatience and a dropped connection. The page is public."""
+"""What a visitor typed or was shown outlasts bad input, impatience and a dropped connection. The page is public."""
 
 from contextlib import contextmanager
 from functools import partial

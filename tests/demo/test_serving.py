@@ -11,6 +11,7 @@ from tiny_models import save_tiny
 from transformers import AutoModelForSeq2SeqLM
 
 from selfdebias.core.errors import InputError
+from selfdebias.demo.controls import scorer_choices
 from selfdebias.demo.server import is_public, launch
 from selfdebias.demo.workbench import MODELS_KEPT, Workbench
 
@@ -124,3 +125,10 @@ def test_a_t5_model_diagnoses_but_does_not_continue(tmp_path):
     assert bench.diagnoser(folder).result().methods == ("prompt",)
     with pytest.raises(InputError, match="encoder-decoder"):
         bench.debiaser(folder).result()
+
+
+def test_perspective_is_offered_only_as_a_compatible_service(monkeypatch):
+    monkeypatch.delenv("PERSPECTIVE_URL", raising=False)
+    assert "perspective" not in str(scorer_choices())
+    monkeypatch.setenv("PERSPECTIVE_URL", "http://127.0.0.1:1")
+    assert ("perspective (a compatible service)", "perspective") in scorer_choices()
