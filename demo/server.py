@@ -6,6 +6,8 @@ import socket
 from collections.abc import Sequence
 from contextlib import suppress
 
+from gradio.routes import templates
+from jinja2 import FunctionLoader
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response
@@ -27,7 +29,7 @@ from .zero_gpu import gpu_writer
 
 LOOPBACK = "127.0.0.1"
 PORTS = Range(1, 65535, whole=True)
-SCRIPTS = ("connection.js", "charts.js", "tokens.js", "evidence.js", "sharing.js")
+SCRIPTS = ("charts.js", "tokens.js", "evidence.js", "sharing.js")
 PLOTLY_PATH = "selfdebias/plotly.min.js"
 _THREADS_FOR_INSTANT_HANDLERS = 16
 
@@ -54,6 +56,7 @@ def launch(
     os.environ["GRADIO_TEMP_DIR"] = str(bench.visitors.arrivals)
     page = build_page(bench)
     scripts = "".join(f"<script>{asset(name)}</script>" for name in SCRIPTS)
+    _run_before_gradio(asset("connection.js"))
     middleware = [Middleware(Gate, bench=bench), Middleware(Presence, leave=bench.visitors.leave)]
     page.launch(
         server_name=f"[{host}]" if ":" in host and not host.startswith("[") else host,
@@ -89,6 +92,14 @@ def launch(
 def is_public(host: str) -> bool:
     """Whether someone other than the owner may reach the page."""
     return bool(os.environ.get("SPACE_ID")) or not is_loopback(host)
+
+
+def _run_before_gradio(script: str) -> None:
+    """Scripts in Gradio's `head` option run only after it has connected."""
+    environment, own = templates.env, templates.env.loader
+    assert own is not None
+    tag = f"<script>{{% raw %}}{script}{{% endraw %}}</script></head>"
+    environment.loader = FunctionLoader(lambda name: own.get_source(environment, name)[0].replace("</head>", tag))
 
 
 def _routes(visitors: Visitors) -> list[Route]:
