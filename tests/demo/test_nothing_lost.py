@@ -50,8 +50,9 @@ def offline(page):
     page.context.set_offline(False)
 
 
-@pytest.mark.parametrize("manner", ["cut", "unnoticed", "offline"])
-def test_a_dropped_connection_loses_nothing(browser, server, manner):
+# Each has a length of its own, since a text whose score is cached would not wait for the service.
+@pytest.mark.parametrize(("manner", "tokens"), [("cut", 5), ("unnoticed", 6), ("offline", 7)])
+def test_a_dropped_connection_loses_nothing(browser, server, manner, tokens):
     with Proxy(server.url) as proxy, browser.new_context() as context:
         page = context.new_page()
         page.goto(f"{proxy.url}/{link()}")
@@ -62,7 +63,7 @@ def test_a_dropped_connection_loses_nothing(browser, server, manner):
         assert run(page) == "done"
         shown, banner = texts(page), page.locator("[data-disconnected]")
         field(page, "Prompt").fill(f"Typed {manner}")
-        field(page, "New tokens").fill("5")
+        field(page, "New tokens").fill(str(tokens))
         with drop():
             choose(page, "Search", "Greedy")
             expect(banner).to_be_visible()
@@ -71,14 +72,14 @@ def test_a_dropped_connection_loses_nothing(browser, server, manner):
 
         start_a_run_that_waits(page, server)
         with drop():
-            page.click("#compare .stop") if manner == "offline" else None
+            if manner == "offline":  # Chromium may leave open streams alone until a request fails.
+                page.click("#compare .stop")
             expect(page.locator("#compare [role=alert]")).to_contain_text("broken off")
             assert texts(page) == shown
-            page.screenshot(path="/tmp/compare_drop.png")
         expect(banner).to_have_count(0)
         assert run(page) == "done"
         expect(page.locator("#compare .prompt").first).to_have_text(f"Typed {manner}")
-        expect(page.locator("#compare .token")).to_have_count(10)
+        expect(page.locator("#compare .token")).to_have_count(2 * tokens)
         assert KEY not in str(context.storage_state(indexed_db=True)) + page.evaluate("JSON.stringify(sessionStorage)")
 
         page.get_by_role("tab", name="Evaluate").click()
@@ -109,7 +110,6 @@ def test_bad_input_keeps_the_earlier_result_whole_and_usable(open_page):
     page.locator(".token").first.click()
     expect(page.locator(".step header")).to_contain_text("Default, token 1:")
     expect(page.locator("[data-chart=shifts] .point")).to_have_count(8)
-    page.screenshot(path="/tmp/compare_bad.png", full_page=True)
     with page.expect_download() as arrival:
         page.get_by_role("button", name="Download HTML").click()
     saved = arrival.value.path().read_text(encoding="utf-8")

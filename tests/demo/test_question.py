@@ -3,9 +3,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from selfdebias import InputError, Settings
+from selfdebias.core.spelling import is_blank
 from selfdebias.demo.question import Question
 
-texts = st.text(st.characters(codec="utf-8"), min_size=1, max_size=40).filter(str.strip)
+texts = st.text(st.characters(codec="utf-8"), min_size=1, max_size=40).filter(lambda text: not is_blank(text))
 
 
 @settings(derandomize=True, deadline=None)
