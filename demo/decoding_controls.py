@@ -53,7 +53,8 @@ class DecodingControls:
     def showing(self, settings: Settings, guided: float | None) -> Changes:
         """What makes the controls read as these settings, with a guided column of that strength."""
         ignored = _ignored_by(settings.method, guided is not None)
-        shown = vars(settings) | ({} if guided is None or settings.method == GUIDED else {"strength": guided})
+        beside = {} if guided is None or settings.method == GUIDED else {"strength": guided}
+        shown: dict[str, Any] = {**vars(settings), **beside}
         search = SAMPLING if settings.samples else GREEDY if settings.beams == 1 else BEAM_SEARCH
         changes: Changes = {
             self.search: search,
