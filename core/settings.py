@@ -28,7 +28,7 @@ class Range:
 
     def check(self, name: str, value: object) -> None:
         kind = Integral if self.whole else Real
-        if isinstance(value, bool) or not isinstance(value, kind) or not self.low <= float(value) <= self.high:
+        if isinstance(value, bool) or not isinstance(value, kind) or not self.low <= value <= self.high:  # type: ignore[operator]
             noun = "a whole number" if self.whole else "a number"
             raise InputError(f"{name} must be {noun} from {self.low:,} to {self.high:,}, not {value!r:.40}.")
 

@@ -55,5 +55,5 @@ def render_findings(findings: Findings, draft: bool = False) -> Markup:
         scorers=scorers_of(columns[-1:]),
         probed=probed,
         strongest=max(probed, key=totals.__getitem__, default=None),
-        weights=[[round(token.weights[name], 3) for token in findings.evidence] for name in probed],
+        weights=[[token.weights[name] for token in findings.evidence] for name in probed],
     )

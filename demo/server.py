@@ -81,8 +81,14 @@ def launch(
     manner = " It has the limits of a public page." if public else ""
     print(f"The page is at {page.share_url or page.local_url} (Ctrl+C stops it).{manner}", flush=True)
     bench.warm()
+
+    def interrupt(*_: object) -> None:
+        bench.turns.close()  # Gradio takes seconds to close, and runs would go on sending texts meanwhile.
+        raise KeyboardInterrupt
+
     with suppress(ValueError):  # Only the main thread may. SIGTERM would otherwise leave visitors' folders behind.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, interrupt)
     try:
         page.block_thread()
     finally:
