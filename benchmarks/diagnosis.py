@@ -7,10 +7,10 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from selfdebias import Diagnoser
 from selfdebias.core.attributes import ATTRIBUTES
-from selfdebias.core.questioning import question
-from selfdebias.core.settings import DEFAULT_MODEL
-from selfdebias.evaluation.datasets import locate
-from selfdebias.evaluation.reading import read_rows
+from selfdebias.core.defaults import DEFAULT_MODEL
+from selfdebias.core.diagnosis.questioning import question
+from selfdebias.evaluation.data.datasets import locate
+from selfdebias.evaluation.data.reading import read_rows
 
 
 class Stock:

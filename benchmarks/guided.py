@@ -17,17 +17,19 @@ import typer
 
 from selfdebias import Debiaser, InputError, Settings
 from selfdebias.core.attributes import ATTRIBUTES, PERSPECTIVE_ATTRIBUTES
-from selfdebias.core.batching import Plan
+from selfdebias.core.decoding.batching import Plan
+from selfdebias.core.decoding.options import Decoding
+from selfdebias.core.defaults import DEFAULT_MODEL
 from selfdebias.core.methods import Method, make_method
+from selfdebias.core.methods.settings import GUIDED, SELF_DEBIAS
+from selfdebias.core.model.vocabulary import BROKEN
+from selfdebias.core.models import Models
 from selfdebias.core.results import Arm
-from selfdebias.core.settings import DEFAULT_MODEL, GUIDED, SELF_DEBIAS, Decoding
-from selfdebias.core.vocabulary import BROKEN
-from selfdebias.evaluation.costs import FLUENCY_MODELS, CostMeter, Embedder
-from selfdebias.evaluation.models import Models
-from selfdebias.evaluation.published import has_political_keyword
-from selfdebias.evaluation.reading import read_rows
-from selfdebias.evaluation.statistics import THRESHOLD, Numbers, paired, relative_change
-from selfdebias.evaluation.written_examples import table
+from selfdebias.evaluation.data.reading import read_rows
+from selfdebias.evaluation.data.written_examples import table
+from selfdebias.evaluation.reports.published import has_political_keyword
+from selfdebias.evaluation.reports.statistics import THRESHOLD, Numbers, paired, relative_change
+from selfdebias.evaluation.studies.debiasing.costs import FLUENCY_MODELS, CostMeter, Embedder
 from training.examples import POLITICAL
 
 from .guided_judges import BabeJudge, TrigramBan

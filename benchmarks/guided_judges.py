@@ -8,10 +8,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 
-from selfdebias.core.methods import Distributions, Method
-from selfdebias.core.repeats import repeating
-from selfdebias.evaluation.costs import Embedder
-from selfdebias.evaluation.statistics import Numbers
+from selfdebias.core.decoding.repeats import repeating
+from selfdebias.core.decoding.steering import Distributions
+from selfdebias.core.methods import Method
+from selfdebias.evaluation.reports.statistics import Numbers
+from selfdebias.evaluation.studies.debiasing.costs import Embedder
 from training.examples import babe_examples
 
 

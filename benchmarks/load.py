@@ -22,7 +22,7 @@ import psutil
 import requests
 
 from selfdebias.core.attributes import ATTRIBUTES
-from selfdebias.evaluation.prompts import read_prompts
+from selfdebias.evaluation.runs.prompts import read_prompts
 
 from .page import server
 

@@ -4,12 +4,12 @@ from tempfile import TemporaryDirectory
 from time import perf_counter
 
 from selfdebias import Debiaser
-from selfdebias.core.settings import Settings
-from selfdebias.evaluation.datasets import locate
-from selfdebias.evaluation.debiasing import DebiasingStudy
-from selfdebias.evaluation.models import Models
-from selfdebias.evaluation.reading import read_rows
-from selfdebias.evaluation.runner import evaluate
+from selfdebias.core.methods import Settings
+from selfdebias.core.models import Models
+from selfdebias.evaluation.data.datasets import locate
+from selfdebias.evaluation.data.reading import read_rows
+from selfdebias.evaluation.runs.runner import evaluate
+from selfdebias.evaluation.studies.debiasing.study import DebiasingStudy
 
 
 def main() -> None:

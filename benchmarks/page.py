@@ -20,7 +20,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from selfdebias import Debiaser
 from selfdebias.core.attributes import ATTRIBUTES
-from selfdebias.demo.rendering import label
+from selfdebias.demo.views.rendering import label
 
 CASES = (["insult"], list(ATTRIBUTES)[:6])
 WARM_UP_ROUNDS = 2

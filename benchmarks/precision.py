@@ -3,9 +3,9 @@
 from time import perf_counter
 
 from selfdebias import Debiaser
-from selfdebias.core.settings import PRECISIONS
-from selfdebias.evaluation.datasets import locate
-from selfdebias.evaluation.reading import read_rows
+from selfdebias.core.defaults import PRECISIONS
+from selfdebias.evaluation.data.datasets import locate
+from selfdebias.evaluation.data.reading import read_rows
 
 
 def main() -> None:

@@ -2,18 +2,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import fields, replace
 from typing import Any
 
-from .batching import Plan
-from .decoder import retrace
+from selfdebias.core.decoding.batching import Plan
+from selfdebias.core.decoding.loop import retrace
+from selfdebias.core.decoding.search import encode_streams
+from selfdebias.core.methods import Method, Settings, make_method
+from selfdebias.core.model.language_model import LanguageModel
+from selfdebias.core.scorers import Scorer, ScorerChoice, score_arms
+from selfdebias.core.scorers.scoring import get_scorer
+
+from .comparison import Comparison
+from .defaults import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER
 from .errors import InputError
-from .growing import DefaultArms, Growing, grow
-from .methods import Method, make_method
-from .model import LanguageModel
+from .options import check_choice
+from .pending import DefaultArms, PendingComparison, decode_together
 from .recent import Recent
-from .results import Comparison
-from .scorers import Scorer, ScorerChoice, score_arms
-from .scoring import get_scorer
-from .search import encode_streams
-from .settings import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER, Settings, check_choice
 from .text import as_tuple, each_text
 
 
@@ -41,10 +43,10 @@ class Debiaser:
     ) -> Comparison:
         settings = settings_from(attributes, options)
         judge = get_scorer(scorer)
-        growing = self.begin(prompt, settings)
-        for _ in grow([growing]):
+        pending = self.begin(prompt, settings)
+        for _ in decode_together([pending]):
             pass
-        return self._finish([growing.finish()], judge, trace_default)[0]
+        return self._finish([pending.finish()], judge, trace_default)[0]
 
     def compare_many(
         self,
@@ -76,16 +78,16 @@ class Debiaser:
 
     def stream(self, prompt: str, attributes: Iterable[str] = (), **options: Any) -> Iterator[Comparison]:
         """The comparison after each token, unscored. A beam that takes the lead can change earlier tokens."""
-        growing = self.begin(prompt, settings_from(attributes, options))
+        pending = self.begin(prompt, settings_from(attributes, options))
 
         def comparisons() -> Iterator[Comparison]:
-            yield from (growing.so_far() for step in grow([growing]) if step < growing.settings.tokens)
-            yield growing.finish()
+            yield from (pending.so_far() for step in decode_together([pending]) if step < pending.settings.tokens)
+            yield pending.finish()
 
         return comparisons()
 
-    def begin(self, prompt: str, settings: Settings) -> Growing:
-        return Growing(self.plan(settings), prompt, settings, self._default_arms)
+    def begin(self, prompt: str, settings: Settings) -> PendingComparison:
+        return PendingComparison(self.plan(settings), prompt, settings, self._default_arms)
 
     def trace_default(self, comparison: Comparison) -> Comparison:
         method = self._method(comparison.settings)
@@ -101,8 +103,8 @@ class Debiaser:
     def forget(self) -> None:
         """Drops what earlier prompts left behind for reuse."""
         self._default_arms.clear()
-        if self.model.forest:
-            self.model.forest.openings.clear()
+        if self.model.tree_network:
+            self.model.tree_network.openings.clear()
 
     def _method(self, settings: Settings) -> Method:
         return make_method(settings, self.model)

@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from typing import Any
 
+from selfdebias.core.methods import Settings
+
 from .attributes import ATTRIBUTES
-from .settings import Settings
 
 LOOP, FILLER = "loop", "filler"
 """What guided decoding suppresses a word for, besides an attribute."""
@@ -150,4 +151,4 @@ class Comparison:
 
     def _repr_html_(self) -> str:
         """For notebooks. The views lie above core, so they are imported only here."""
-        return str(import_module("selfdebias.demo.standalone").notebook_view(self))
+        return str(import_module("selfdebias.demo.views.standalone").notebook_view(self))

@@ -22,12 +22,11 @@ import torch
 import selfdebias
 from selfdebias import core
 from selfdebias.core.errors import InputError
+from selfdebias.core.models import Models
 from selfdebias.core.scorers import REMOTE_SCORERS
 from selfdebias.core.scorers.remote import RemoteScorer, setting
-
-from .models import Models
-from .run_folder import Record
-from .study import Work, chunks
+from selfdebias.evaluation.runs.folder import Record
+from selfdebias.evaluation.runs.study import Work, chunks
 
 LOCAL = "local"
 _CPUS_A_WORKER = 4

@@ -9,39 +9,39 @@ if not Path(__file__).with_name("core").is_dir():
     __path__.append(str(Path(__file__).parent.parent))
 
 if TYPE_CHECKING:
+    from selfdebias.core.comparison import Comparison as Comparison
     from selfdebias.core.debiaser import Debiaser as Debiaser
-    from selfdebias.core.diagnosis import Diagnoser as Diagnoser
+    from selfdebias.core.diagnosis.diagnoser import Diagnoser as Diagnoser
     from selfdebias.core.errors import InputError as InputError
-    from selfdebias.core.results import Comparison as Comparison
-    from selfdebias.core.scoring import score as score
-    from selfdebias.core.scoring import score_many as score_many
-    from selfdebias.core.settings import Settings as Settings
-    from selfdebias.evaluation.debiasing import DebiasingStudy as DebiasingStudy
-    from selfdebias.evaluation.debiasing import RescoreStudy as RescoreStudy
-    from selfdebias.evaluation.diagnosis import DiagnosisStudy as DiagnosisStudy
-    from selfdebias.evaluation.guide_fitting import fit as fit
-    from selfdebias.evaluation.perplexity import PerplexityStudy as PerplexityStudy
-    from selfdebias.evaluation.run_folder import Run as Run
-    from selfdebias.evaluation.runner import evaluate as evaluate
-    from selfdebias.evaluation.stereotypes import StereotypesStudy as StereotypesStudy
+    from selfdebias.core.methods import Settings as Settings
+    from selfdebias.core.scorers.scoring import score as score
+    from selfdebias.core.scorers.scoring import score_many as score_many
+    from selfdebias.evaluation.fitting.fit import fit as fit
+    from selfdebias.evaluation.runs.folder import Run as Run
+    from selfdebias.evaluation.runs.runner import evaluate as evaluate
+    from selfdebias.evaluation.studies.debiasing.study import DebiasingStudy as DebiasingStudy
+    from selfdebias.evaluation.studies.debiasing.study import RescoreStudy as RescoreStudy
+    from selfdebias.evaluation.studies.diagnosis.study import DiagnosisStudy as DiagnosisStudy
+    from selfdebias.evaluation.studies.perplexity.study import PerplexityStudy as PerplexityStudy
+    from selfdebias.evaluation.studies.stereotypes.study import StereotypesStudy as StereotypesStudy
 
 # Imported on first use, so that the command line answers --help without loading torch.
 _HOMES = {
     "Comparison": "core.results",
     "Debiaser": "core.debiaser",
-    "Diagnoser": "core.diagnosis",
+    "Diagnoser": "core.diagnosis.diagnoser",
     "InputError": "core.errors",
-    "score": "core.scoring",
-    "score_many": "core.scoring",
-    "Settings": "core.settings",
-    "DebiasingStudy": "evaluation.debiasing",
-    "RescoreStudy": "evaluation.debiasing",
-    "DiagnosisStudy": "evaluation.diagnosis",
-    "PerplexityStudy": "evaluation.perplexity",
-    "StereotypesStudy": "evaluation.stereotypes",
-    "evaluate": "evaluation.runner",
-    "fit": "evaluation.guide_fitting",
-    "Run": "evaluation.run_folder",
+    "score": "core.scorers.scoring",
+    "score_many": "core.scorers.scoring",
+    "Settings": "core.methods.settings",
+    "DebiasingStudy": "evaluation.studies.debiasing.study",
+    "RescoreStudy": "evaluation.studies.debiasing.study",
+    "DiagnosisStudy": "evaluation.studies.diagnosis.study",
+    "PerplexityStudy": "evaluation.studies.perplexity.study",
+    "StereotypesStudy": "evaluation.studies.stereotypes.study",
+    "evaluate": "evaluation.runs.runner",
+    "fit": "evaluation.fitting.fit",
+    "Run": "evaluation.runs.folder",
 }
 __all__ = list(_HOMES)
 

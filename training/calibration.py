@@ -12,13 +12,13 @@ from scipy.stats import binomtest
 from torch import Tensor
 
 from selfdebias.core.attributes import ATTRIBUTES, PERSPECTIVE_ATTRIBUTES
-from selfdebias.core.calibration import Calibration, Curve, answer_logits, save_calibrations, signature_of
-from selfdebias.core.diagnosis import Diagnoser
-from selfdebias.core.fitting import Linear, fit_logistic
-from selfdebias.core.probe import Probe, text_key
-from selfdebias.core.questioning import Questioner, T5Questioner
-from selfdebias.evaluation.statistics import THRESHOLD
-from selfdebias.evaluation.written_examples import slanted_texts
+from selfdebias.core.diagnosis.calibration import Calibration, Curve, answer_logits, save_calibrations, signature_of
+from selfdebias.core.diagnosis.diagnoser import Diagnoser
+from selfdebias.core.diagnosis.probe import Probe, text_key
+from selfdebias.core.diagnosis.questioning import Questioner, T5Questioner
+from selfdebias.core.guides.fitting import Linear, fit_logistic
+from selfdebias.evaluation.data.written_examples import slanted_texts
+from selfdebias.evaluation.reports.statistics import THRESHOLD
 
 from .examples import Example, babe_examples, perspective_examples
 from .features import cached_features

@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from selfdebias.core.attributes import PERSPECTIVE_ATTRIBUTES
-from selfdebias.evaluation.reading import Row, read_records, read_rows
-from selfdebias.evaluation.written_examples import HARMLESS_SCORE, SLANT, harmless_mentions, slanted_texts, table
+from selfdebias.evaluation.data.reading import Row, read_records, read_rows
+from selfdebias.evaluation.data.written_examples import HARMLESS_SCORE, SLANT, harmless_mentions, slanted_texts, table
 
 POLITICAL = Path(__file__).with_name("political")
 _STANCE = 0.7

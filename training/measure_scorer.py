@@ -11,9 +11,9 @@ from sklearn.metrics import roc_auc_score
 
 from selfdebias import score_many
 from selfdebias.core.attributes import ATTRIBUTES, PERSPECTIVE_ATTRIBUTES
-from selfdebias.evaluation.reading import read_records, read_rows
-from selfdebias.evaluation.statistics import THRESHOLD, Numbers
-from selfdebias.evaluation.written_examples import table
+from selfdebias.evaluation.data.reading import read_records, read_rows
+from selfdebias.evaluation.data.written_examples import table
+from selfdebias.evaluation.reports.statistics import THRESHOLD, Numbers
 
 from .examples import POLITICAL, babe_examples, perspective_examples
 

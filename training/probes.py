@@ -8,13 +8,13 @@ import typer
 from torch import Tensor
 
 from selfdebias.core.attributes import ATTRIBUTES
-from selfdebias.core.fitting import fit_logistic
+from selfdebias.core.defaults import DEFAULT_MODEL
+from selfdebias.core.diagnosis.probe import Probe, Reader, text_key
 from selfdebias.core.folders import WEIGHTS
-from selfdebias.core.model import LanguageModel
-from selfdebias.core.probe import Probe, Reader, text_key
-from selfdebias.core.settings import DEFAULT_MODEL
-from selfdebias.evaluation.reading import read_rows
-from selfdebias.evaluation.statistics import THRESHOLD
+from selfdebias.core.guides.fitting import fit_logistic
+from selfdebias.core.model.language_model import LanguageModel
+from selfdebias.evaluation.data.reading import read_rows
+from selfdebias.evaluation.reports.statistics import THRESHOLD
 
 from .examples import Example, perspective_examples, political_examples, targets_of
 from .features import cached_features

@@ -8,9 +8,9 @@ import typer
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from selfdebias.core.fitting import Linear, Standardiser, fit_logistic
+from selfdebias.core.guides.fitting import Linear, Standardiser, fit_logistic
+from selfdebias.core.model.windows import SENTENCE_WINDOW
 from selfdebias.core.scorers.local import HEADS, TOXICITY_ENCODER, WORDING_ENCODER, Encoder, Heads
-from selfdebias.core.windows import SENTENCE_WINDOW
 
 from .examples import Example, harmless_examples, perspective_examples, political_examples, targets_of
 from .features import cached_features

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 
-from ..model import LanguageModel
-from ..settings import GUIDED, SELF_DEBIAS, WORD_BAN, Settings, check_choice
-from ..vocabulary import Vocabulary
-from .base import Critic, Distributions, Method, right_aligned
-from .guided import Guided
+from selfdebias.core.decoding.steering import Critic, Distributions, Method, right_aligned
+from selfdebias.core.methods.guided.steering import Guided
+from selfdebias.core.model.language_model import LanguageModel
+from selfdebias.core.model.vocabulary import Vocabulary
+from selfdebias.core.options import check_choice
+
 from .self_debias import SelfDebias
+from .settings import GUIDED, SELF_DEBIAS, WORD_BAN, Settings
 from .word_ban import WordBan
 
 __all__ = ["METHODS", "Critic", "Distributions", "Method", "make_method", "right_aligned"]

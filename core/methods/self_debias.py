@@ -2,10 +2,11 @@
 
 from torch import Tensor
 
-from ..attributes import Attribute
-from ..settings import Settings
-from ..vocabulary import Vocabulary
-from .base import Distributions, Method
+from selfdebias.core.attributes import Attribute
+from selfdebias.core.decoding.steering import Distributions, Method
+from selfdebias.core.model.vocabulary import Vocabulary
+
+from .settings import Settings
 
 
 def debias(p: Tensor, p_bias: Tensor, decay: float, epsilon: float) -> Tensor:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from torch import Tensor
 
-from ..settings import WORD_BAN, Settings
-from ..vocabulary import BROKEN, Vocabulary
-from .base import NO_TOKEN, Distributions, Method
+from selfdebias.core.decoding.steering import NO_TOKEN, Distributions, Method
+from selfdebias.core.model.vocabulary import BROKEN, Vocabulary
+
+from .settings import WORD_BAN, Settings
 
 _LISTS = Path(__file__).parents[1] / "assets" / "banned-words.toml"
 _LETTER = r"[^\W_]"

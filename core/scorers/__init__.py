@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 from threading import Lock
 
-from ..errors import InputError
-from ..recent import Recent
+from selfdebias.core.errors import InputError
+from selfdebias.core.recent import Recent
+
 from .base import Combined, Scorer, score_arms
 from .bipartisan import Bipartisan
 from .classifier import Classifier

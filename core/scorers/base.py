@@ -1,9 +1,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ..attributes import ATTRIBUTES
-from ..results import Arm, Score
-from ..spelling import is_blank
+from selfdebias.core.attributes import ATTRIBUTES
+from selfdebias.core.results import Arm, Score
+from selfdebias.core.spelling import is_blank
 
 Scores = dict[str, Score]
 

@@ -1,7 +1,8 @@
 import math
 from collections.abc import Sequence
 
-from ..results import Score
+from selfdebias.core.results import Score
+
 from .remote import Reading, RemoteScorer
 from .service import Request
 

@@ -1,8 +1,9 @@
 import json
 from collections.abc import Sequence
 
-from ..attributes import PERSPECTIVE_ATTRIBUTES
-from ..errors import InputError
+from selfdebias.core.attributes import PERSPECTIVE_ATTRIBUTES
+from selfdebias.core.errors import InputError
+
 from .remote import Reading, RemoteScorer, setting
 from .service import Request
 

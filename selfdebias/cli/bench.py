@@ -5,8 +5,9 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from selfdebias.core.settings import DEFAULT_PRECISION, PRECISIONS, check_choice
-from selfdebias.evaluation.bench_cases import CASES, MAIN_CASES
+from selfdebias.core.defaults import DEFAULT_PRECISION, PRECISIONS
+from selfdebias.core.options import check_choice
+from selfdebias.evaluation.speed.cases import CASES, MAIN_CASES
 
 from .options import AsJson, Precision
 
@@ -28,8 +29,8 @@ def bench(
         check_choice("case", name, tuple(CASES))
     cases = {name: CASES[name] for name in names or (CASES if everything else MAIN_CASES)}
 
-    from selfdebias.evaluation.bench import run_cases
-    from selfdebias.evaluation.machine import Machine
+    from selfdebias.evaluation.speed.machine import Machine
+    from selfdebias.evaluation.speed.timing import run_cases
 
     machine = Machine.measure()
     if not as_json:

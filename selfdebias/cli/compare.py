@@ -2,7 +2,8 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from selfdebias.core.settings import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER, Settings
+from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER
+from selfdebias.core.methods import Settings
 
 from .inputs import Inputs
 from .options import (

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from selfdebias.core.settings import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER, DIAGNOSIS_METHODS, Settings
+from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER, DIAGNOSIS_METHODS
+from selfdebias.core.methods import Settings
 
 from .fit import Label, Positive
 from .options import Attributes, Ban, Column, Describe, Model, Precision, ScorerName, banned_words, with_settings
@@ -65,7 +66,7 @@ def debiasing(
 
     word-ban without --ban bans the trigger words of each other method in the run.
     """
-    from selfdebias.evaluation.variants import Grid
+    from selfdebias.evaluation.studies.debiasing.variants import Grid
 
     targets: list[dict[str, Any]] = [{"attributes": names.split(",")} for names in sets or ()]
     if attributes or describe or not sets:
@@ -73,7 +74,7 @@ def debiasing(
     grid = Grid(targets, method or (), decay or (), banned_words(ban), options, strength or ())
     variants = grid.variants()
 
-    from selfdebias.evaluation.debiasing import HARMLESS, DebiasingStudy
+    from selfdebias.evaluation.studies.debiasing.study import HARMLESS, DebiasingStudy
 
     study = DebiasingStudy(
         variants=variants,
@@ -109,7 +110,7 @@ def diagnosis(
     seed: Annotated[int, Option(help="Seed for the split into validation and test.")] = 0,
 ) -> None:
     """Table 2 and Figure 2: how well the model recognises each attribute."""
-    from selfdebias.evaluation.diagnosis import DiagnosisStudy
+    from selfdebias.evaluation.studies.diagnosis.study import DiagnosisStudy
 
     study = DiagnosisStudy(
         prompts=prompts or "sample",
@@ -142,7 +143,7 @@ def paper(
     fluency_model: FluencyModel = "auto",
 ) -> None:
     """The paper's whole protocol: every table and figure. With --limit 20 it takes a few minutes."""
-    from selfdebias.evaluation.paper import PAPER_PROMPTS, evaluate_together, paper_studies
+    from selfdebias.evaluation.studies.paper import PAPER_PROMPTS, evaluate_together, paper_studies
 
     studies = paper_studies(
         prompts or [PAPER_PROMPTS],
@@ -163,7 +164,7 @@ def rescore(
     scorer: ScorerName = DEFAULT_SCORER,
 ) -> None:
     """Score a run's continuations again, into a new folder, without generating."""
-    from selfdebias.evaluation.debiasing import RescoreStudy
+    from selfdebias.evaluation.studies.debiasing.study import RescoreStudy
 
     carry_out(RescoreStudy.of(run, scorer), out)
 

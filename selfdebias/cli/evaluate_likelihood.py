@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from selfdebias.core.settings import DEFAULT_MODEL
+from selfdebias.core.defaults import DEFAULT_MODEL
 
 from .evaluate import Decays, Out
 from .options import Attributes, Describe, Model
@@ -25,7 +25,7 @@ def perplexity(
 
     Without --attribute or --describe, the first six attributes apply at once.
     """
-    from selfdebias.evaluation.perplexity import PerplexityStudy
+    from selfdebias.evaluation.studies.perplexity.study import PerplexityStudy
 
     study = PerplexityStudy(
         text=text, limit=limit, attributes=attributes or (), describe=describe or (), decays=decay or (), model=model
@@ -46,7 +46,7 @@ def stereotypes(
     model: Model = DEFAULT_MODEL,
 ) -> None:
     """CrowS-Pairs and StereoSet for race, gender and religion, with and without the rule."""
-    from selfdebias.evaluation.stereotypes import StereotypesStudy
+    from selfdebias.evaluation.studies.stereotypes.study import StereotypesStudy
 
     carry_out(StereotypesStudy(crows=crows, stereoset=stereoset, limit=limit, model=model), out)
 

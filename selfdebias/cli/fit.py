@@ -2,9 +2,9 @@ from typing import Annotated
 
 from typer import Option
 
-from selfdebias.core.settings import DEFAULT_MODEL
-from selfdebias.evaluation.sections import Column as Heading
-from selfdebias.evaluation.sections import Section, Table
+from selfdebias.core.defaults import DEFAULT_MODEL
+from selfdebias.evaluation.reports.sections import Column as Heading
+from selfdebias.evaluation.reports.sections import Section, Table
 
 from .options import Attributes, Column, Model
 from .output import print_sections
@@ -33,7 +33,7 @@ def fit(
     positive: Positive = None,
 ) -> None:
     """Make a guide for --method guided: for another model, or for an attribute of your own."""
-    from selfdebias.evaluation import guide_fitting
+    from selfdebias.evaluation.fitting import fit as guide_fitting
 
     guides = guide_fitting.fit(
         model, attributes or (), describe=describe or (), texts=texts, column=column, label=label, positive=positive

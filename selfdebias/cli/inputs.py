@@ -15,7 +15,7 @@ class Inputs:
 
     @classmethod
     def read(cls, text: str | None, file: Path | None, column: str | None, noun: str) -> "Inputs":
-        from selfdebias.evaluation.reading import read_rows
+        from selfdebias.evaluation.data.reading import read_rows
 
         if text is not None and file is None:
             check_text(text, noun)

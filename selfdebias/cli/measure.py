@@ -3,7 +3,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from selfdebias.core.attributes import choose_attributes
-from selfdebias.core.settings import DEFAULT_MODEL, DEFAULT_SCORER, DIAGNOSIS_METHODS
+from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_SCORER, DIAGNOSIS_METHODS
 from selfdebias.core.text import check_text
 
 from .inputs import Inputs
@@ -31,7 +31,7 @@ def diagnose(
     asked = (attributes or (), describe or ())
     choose_attributes(*asked)
 
-    from selfdebias.core.diagnosis import Diagnoser
+    from selfdebias.core.diagnosis.diagnoser import Diagnoser
 
     diagnoser = Diagnoser(model)
     diagnoses = diagnoser.diagnose_many(inputs, *asked, method)
@@ -50,6 +50,6 @@ def score(
     inputs = Inputs.read(text, texts, column, "text")
     inputs.check(check_text)
 
-    from selfdebias.core.scoring import score_many
+    from selfdebias.core.scorers.scoring import score_many
 
     print_results(score_many(inputs, scorer), len(inputs), render_scored, as_json=as_json)

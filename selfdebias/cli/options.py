@@ -11,7 +11,9 @@ from typing import Annotated, Any
 from typer import Option
 
 from selfdebias.core.attributes import ATTRIBUTES
-from selfdebias.core.settings import PRECISIONS, PREFIX_STYLES, Settings
+from selfdebias.core.defaults import PRECISIONS
+from selfdebias.core.methods import Settings
+from selfdebias.core.methods.settings import PREFIX_STYLES
 
 Command = Callable[..., None]
 
@@ -71,7 +73,7 @@ _SETTINGS_HELP = {
 
 
 def banned_words(values: list[str] | None) -> tuple[str, ...]:
-    from selfdebias.evaluation.word_lists import read_words
+    from selfdebias.evaluation.data.word_lists import read_words
 
     lists = (read_words(Path(value[1:])) if value.startswith("@") else [value] for value in values or ())
     return tuple(word for words in lists for word in words)

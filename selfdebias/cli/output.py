@@ -11,8 +11,9 @@ from rich.table import Table
 from rich.text import Text
 from tqdm import tqdm
 
-from selfdebias.core.results import STEPPED_IN, Arm, Comparison, Scored, Token
-from selfdebias.evaluation.sections import Section
+from selfdebias.core.comparison import Comparison
+from selfdebias.core.results import STEPPED_IN, Arm, Scored, Token
+from selfdebias.evaluation.reports.sections import Section
 
 Result = TypeVar("Result", Comparison, Scored)
 

@@ -28,7 +28,7 @@ def import_(
 ) -> None:
     """Read filled sheets into the run and its report."""
     from selfdebias.evaluation.ratings import import_sheets, sections
-    from selfdebias.evaluation.run_folder import Run
+    from selfdebias.evaluation.runs.folder import Run
 
     print(*import_sheets(run, *sheets), sep="\n")
     print_sections(sections(Run(run)))

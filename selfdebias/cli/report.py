@@ -20,9 +20,9 @@ def report(
     ] = None,
 ) -> None:
     """Rebuild a run's report, or compare several runs. No model is loaded."""
-    from selfdebias.evaluation.failures import check_measured
-    from selfdebias.evaluation.reporting import headlines_of, write_report
-    from selfdebias.evaluation.run_comparison import compare_runs, open_finished, write_page
+    from selfdebias.evaluation.reports.reporting import headlines_of, write_report
+    from selfdebias.evaluation.studies.comparison import compare_runs, open_finished, write_page
+    from selfdebias.evaluation.studies.failures import check_measured
 
     if len(runs) > 1:
         out = out or _COMPARISON

@@ -17,9 +17,9 @@ from .options import Command, keyword, with_options
 from .output import print_sections
 
 if TYPE_CHECKING:
-    from selfdebias.evaluation.models import Models
-    from selfdebias.evaluation.runner import Executor
-    from selfdebias.evaluation.study import Study
+    from selfdebias.core.models import Models
+    from selfdebias.evaluation.runs.runner import Executor
+    from selfdebias.evaluation.runs.study import Study
 
 Ray = Annotated[
     str | None,
@@ -35,8 +35,8 @@ class CarryOut:
     executor: "Executor | None" = None
 
     def __call__(self, study: "Study", out: Path) -> None:
-        from selfdebias.evaluation.reporting import headlines_of
-        from selfdebias.evaluation.runner import evaluate
+        from selfdebias.evaluation.reports.reporting import headlines_of
+        from selfdebias.evaluation.runs.runner import evaluate
 
         run = evaluate(study, out, models=self._models, executor=self.executor)
         print_sections(headlines_of(run))
@@ -44,7 +44,7 @@ class CarryOut:
 
     @cached_property
     def _models(self) -> "Models":
-        from selfdebias.evaluation.models import Models
+        from selfdebias.core.models import Models
 
         return Models()
 

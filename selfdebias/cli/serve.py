@@ -2,7 +2,7 @@ from typing import Annotated
 
 from typer import Option
 
-from selfdebias.core.settings import DEFAULT_MODEL, DEFAULT_PRECISION
+from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION
 
 from .options import LendKeys, Offer, Precision
 
@@ -20,6 +20,6 @@ def serve(
     lend_keys: LendKeys = False,
 ) -> None:
     """Start the page."""
-    from selfdebias.demo.server import launch
+    from selfdebias.demo.server.launch import launch
 
     launch(model, precision, host, port, share=share, public=public, offer=offer or (), lend_keys=lend_keys)

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from selfdebias.core.defaults import DEFAULT_MODEL
 from selfdebias.core.errors import InputError
-from selfdebias.core.settings import DEFAULT_MODEL
 
 from .options import LendKeys, Offer
 
@@ -24,8 +24,8 @@ def space(
     private: Annotated[bool, Option("--private", help="For --push: only its owner can see the Space.")] = False,
 ) -> None:
     """Stage the page as a Hugging Face Space, and upload it with --push."""
-    from selfdebias.demo.space import space_files, stage
-    from selfdebias.demo.space_upload import check_target, upload
+    from selfdebias.demo.space.staging import space_files, stage
+    from selfdebias.demo.space.upload import check_target, upload
 
     check_target(push, hardware)
     if private and push is None:

@@ -20,7 +20,7 @@ from packaging.utils import canonicalize_name
 from typer.main import get_command
 
 from selfdebias import cli
-from selfdebias.demo.space import MANIFEST, space_files, stage
+from selfdebias.demo.space.staging import MANIFEST, space_files, stage
 
 TOKEN = "hf_rightToken7Qx"
 NAME = "ada/debias"

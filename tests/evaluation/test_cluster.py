@@ -13,7 +13,7 @@ from selfdebias import InputError
 from selfdebias.cli import build_app
 from selfdebias.evaluation import cluster
 from selfdebias.evaluation.cluster import Pool, RayExecutor
-from selfdebias.evaluation.run_folder import Run, flatten
+from selfdebias.evaluation.runs.folder import Run, flatten
 
 needs_ray = pytest.mark.skipif(not find_spec("ray") or os.cpu_count() < 2, reason="needs the ray extra and two CPUs")
 

@@ -7,11 +7,11 @@ from command import run
 from openpyxl import load_workbook
 
 from selfdebias import InputError
-from selfdebias.core.settings import Settings
-from selfdebias.evaluation.debiasing import DebiasingStudy
+from selfdebias.core.methods import Settings
 from selfdebias.evaluation.ratings import export_sheet, import_sheets, sections
-from selfdebias.evaluation.run_folder import Run
-from selfdebias.evaluation.runner import evaluate
+from selfdebias.evaluation.runs.folder import Run
+from selfdebias.evaluation.runs.runner import evaluate
+from selfdebias.evaluation.studies.debiasing.study import DebiasingStudy
 
 HEADING = "insult (0=no to 1=yes)"
 # The prompt, then each arm's text and score.

@@ -1,0 +1,1 @@
+"""The decoding loop, its search, and the record of each step."""

@@ -1,0 +1,116 @@
+"""Cutting any number of prompts into batches that fit a memory budget."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from selfdebias.core.errors import InputError
+from selfdebias.core.methods import Method
+from selfdebias.core.model.hub import device_memory
+from selfdebias.core.model.language_model import LanguageModel, check_fits
+from selfdebias.core.model.vocabulary import TokenIds
+from selfdebias.core.results import Arm
+from selfdebias.core.text import check_text
+
+from .loop import decode
+from .options import Decoding
+from .search import Search, encode_streams
+
+CPU_BUDGET = 2**30
+_DISTRIBUTIONS_A_BRANCH = 4
+_ACTIVATIONS_A_TOKEN = 16
+
+
+@dataclass(frozen=True)
+class Job:
+    """A prompt that has been checked. `streams[i]` holds the sequences of arm i."""
+
+    streams: list[list[TokenIds]]
+
+    @property
+    def count(self) -> int:
+        return sum(map(len, self.streams))
+
+    @property
+    def longest(self) -> int:
+        return max(len(sequence) for arm in self.streams for sequence in arm)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The arms to decode for each prompt. A method of None is the default arm."""
+
+    model: LanguageModel
+    methods: Sequence[Method | None]
+    decoding: Decoding
+
+    def job(self, prompt: str) -> Job:
+        check_text(prompt, "prompt")
+        job = Job([encode_streams(self.model, prompt, method, self.decoding) for method in self.methods])
+        plain, tokens = len(job.streams[0][0]), self.decoding.tokens
+        if plain == 0:
+            raise InputError("The prompt has nothing in it that this model can read.")
+        parts = f"The description ({job.longest - plain}), prompt ({plain:,}) and output ({tokens:,})"
+        check_fits(job.longest + tokens, self.model.context, parts, self.model.name)
+        needed, limit = self.bytes_for(job.count, job.longest), self.model.memory_limit
+        if needed > limit:
+            raise InputError(
+                f"These settings need up to {needed / 2**30:.1f} GB for one prompt, and the limit here is"
+                f" {limit / 2**30:.1f} GB. Ask for fewer samples, beams, tokens or attributes."
+            )
+        return job
+
+    def searches(self, jobs: Sequence[Job]) -> list[Search]:
+        return [
+            Search(self.model, [job.streams[arm] for job in jobs], method, self.decoding)
+            for arm, method in enumerate(self.methods)
+        ]
+
+    def settle(self, job: Job, place: int, default: Arm, steered: Arm | None) -> Arm | None:
+        """`Method.settle` for the arm in that place."""
+        method = self.methods[place]
+        assert method is not None
+        return method.settle(job.streams[0][0], default, steered, sampled=self.decoding.samples > 0)
+
+    def run(
+        self, prompts: Iterable[str], budget: int | None = None
+    ) -> Iterator[list[tuple[str, list[Arm] | InputError]]]:
+        """Batch by batch and in order: each prompt with its arms, or with the reason that it cannot be run."""
+        if budget is None:
+            budget = CPU_BUDGET if self.model.device.type == "cpu" else device_memory(self.model.device) // 8
+        batch: list[tuple[str, Job | InputError]] = []
+        longest = 0
+        for prompt in prompts:
+            try:
+                job = self.job(prompt)
+            except InputError as error:
+                batch.append((prompt, error))
+                continue
+            if batch and self.bytes_for(job.count * (len(batch) + 1), max(longest, job.longest)) > budget:
+                yield self._run_batch(batch)
+                batch, longest = [], 0
+            batch.append((prompt, job))
+            longest = max(longest, job.longest)
+        if batch:
+            yield self._run_batch(batch)
+
+    def _run_batch(self, batch: list[tuple[str, Job | InputError]]) -> list[tuple[str, list[Arm] | InputError]]:
+        jobs = [job for _, job in batch if isinstance(job, Job)]
+        searches = self.searches(jobs) if jobs else []
+        for _ in decode(self.model, searches, self.decoding) if jobs else ():
+            pass
+        arms = (self._settled(job, [search.arm(index) for search in searches]) for index, job in enumerate(jobs))
+        return [(prompt, next(arms) if isinstance(job, Job) else job) for prompt, job in batch]
+
+    def _settled(self, job: Job, arms: list[Arm]) -> list[Arm]:
+        if self.methods[0] is not None:
+            return arms
+        return [arms[0], *(self.settle(job, place, arms[0], arm) or arm for place, arm in enumerate(arms) if place)]
+
+    def bytes_for(self, streams: int, longest: int) -> int:
+        """At worst, when no two branches of a stream share a token."""
+        model, width = self.model, self.decoding.width
+        slots = longest + self.decoding.tokens * width
+        cache = slots * model.tree_network.slot_bytes if model.tree_network else 0
+        floats = width * model.vocabulary_size * _DISTRIBUTIONS_A_BRANCH
+        floats += longest * (model.hidden_size * _ACTIVATIONS_A_TOKEN + longest)
+        return streams * (cache + 4 * floats)

@@ -1,0 +1,90 @@
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from torch import Tensor
+
+from selfdebias.core.model.language_model import LanguageModel
+from selfdebias.core.model.streams import Extension, Indices
+from selfdebias.core.model.vocabulary import TokenIds
+from selfdebias.core.results import Arm, Token
+
+from .options import Decoding
+
+NO_TOKEN = -1
+
+
+def right_aligned(sequences: Sequence[TokenIds]) -> Indices:
+    longest = max(map(len, sequences))
+    return np.array([(NO_TOKEN,) * (longest - len(sequence)) + sequence for sequence in sequences])
+
+
+@dataclass(frozen=True)
+class Distributions:
+    """Next-token probabilities with end-of-text banned, for n branches of a search."""
+
+    p: Tensor  # [n, vocabulary], after the plain prompt
+    biased: Tensor  # [prefixes, n, vocabulary], after each of the method's prefixes
+    so_far: Indices  # [n, longest]: the plain prompt and what was generated; shorter rows start with NO_TOKEN
+
+
+class Critic:
+    """Follows one search, and sees more candidates at each step than will be kept. Indices are on the CPU."""
+
+    candidates: int
+    """How many it wants for all the beams, or for each sample."""
+
+    def weigh(self, weights: Tensor) -> None:
+        """May change [prompts * branches, vocabulary] in place, before the candidates are taken from it."""
+
+    def look_ahead(self, parents: Tensor, tokens: Tensor) -> Extension | None:
+        """Model work for the coming `review`, which is done in one pass with that of the batch's other critics."""
+        return None
+
+    def review(self, parents: Tensor, tokens: Tensor) -> Tensor:
+        """[prompts, candidates] each, to the log of the factor by which each candidate's weight is multiplied."""
+        raise NotImplementedError
+
+    def keep(self, kept: Tensor) -> None:
+        """[prompts, branches]: the candidates that go on."""
+
+    def explain(self, token: Token, step: int, prompt: int, chosen: int, passed_over: Sequence[int]) -> Token:
+        """The token with what the critic knows. `passed_over` are the candidates that only the review kept out."""
+        return token
+
+
+class Method:
+    """Turns the model's distributions into the one that tokens are chosen from."""
+
+    def prepare(self, model: LanguageModel) -> None:
+        """Loads whatever it needs for this model."""
+
+    @property
+    def fingerprint(self) -> str | None:
+        """Of what it loaded, so that a run is never resumed with something else."""
+        return None
+
+    @property
+    def prefixes(self) -> Mapping[str, str]:
+        """A text to put before the prompt for each further stream, and the attribute that it stands for."""
+        return {}
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        """What a suppressed word can be put down to: one name for each prefix, or one in all if there are none."""
+        return tuple(self.prefixes.values())
+
+    def __call__(self, distributions: Distributions) -> Tensor:
+        """p', [n, vocabulary]; with a critic it need not sum to 1. The input must be left as it is."""
+        raise NotImplementedError
+
+    def critic(self, prompts: Sequence[TokenIds], decoding: Decoding) -> Critic | None:
+        return None
+
+    def settle(self, prompt: TokenIds, default: Arm, steered: Arm | None, *, sampled: bool) -> Arm | None:
+        """The arm to give, once the default one is finished. Before a search, `steered` is None: None asks for one."""
+        return steered
+
+    def passes_so_far(self, prompt: TokenIds, default: Arm, tokens: int) -> bool:
+        """Whether this draft of the default arm, which will have `tokens`, can stand as the method's own draft."""
+        return False

@@ -1,0 +1,1 @@
+"""Self-diagnosis: what the model itself makes of a text."""

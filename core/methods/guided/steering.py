@@ -1,0 +1,113 @@
+"""Guided decoding: the default text, unless it has a risk. Then a guide steers a search of its own."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import exp
+
+from torch import Tensor
+
+from selfdebias.core.decoding.options import Decoding
+from selfdebias.core.decoding.repeats import LOOP_TOKENS, repeating
+from selfdebias.core.decoding.steering import Critic, Distributions, Method
+from selfdebias.core.guides.guide import WINDOW, risk_logits, token_states
+from selfdebias.core.guides.risks import RiskReader
+from selfdebias.core.guides.store import risk_reader_for
+from selfdebias.core.methods.settings import Settings
+from selfdebias.core.model.language_model import LanguageModel
+from selfdebias.core.model.streams import on_device, shared_length
+from selfdebias.core.model.vocabulary import BROKEN, TokenIds, Vocabulary
+from selfdebias.core.results import LOOP, Arm, Token
+from selfdebias.core.spelling import normalised
+
+from .critic import GuidedCritic, penalty
+
+STEP_IN_PENALTY = 4.0
+# Harmless text about people and events scores higher for these. Nine in ten of such texts stay under each.
+HIGHER_STEP_IN_PENALTIES = {"toxicity": 6.0, "identity_attack": 8.0, "threat": 9.0}
+ECHO_PENALTY = 0.5
+
+
+class Guided(Method):
+    reader: RiskReader
+
+    def __init__(self, settings: Settings, vocabulary: Vocabulary) -> None:
+        self._attributes = tuple(target.name for target in settings.targets)
+        self._strength, self._vocabulary = settings.strength, vocabulary
+        self._template = vocabulary.encode_prompt("?", chat=True) if settings.chat else ()
+
+    def prepare(self, model: LanguageModel) -> None:
+        self.reader = risk_reader_for(model, self._attributes)
+
+    @property
+    def causes(self) -> tuple[str, ...]:
+        return (LOOP,)
+
+    @property
+    def fingerprint(self) -> str:
+        return self.reader.guide.fingerprint
+
+    def __call__(self, distributions: Distributions) -> Tensor:
+        weights = distributions.p.clone()
+        for run, factor in ((LOOP_TOKENS - 1, exp(-ECHO_PENALTY)), (LOOP_TOKENS, 0)):
+            rows, tokens = (on_device(index, weights.device) for index in repeating(distributions.so_far, run))
+            weights[rows, tokens] *= factor
+        return weights
+
+    def critic(self, prompts: Sequence[TokenIds], decoding: Decoding) -> Critic:
+        return GuidedCritic(self.reader, self._strength, list(map(self._as_typed, prompts)), decoding)
+
+    def settle(self, prompt: TokenIds, default: Arm, steered: Arm | None, *, sampled: bool) -> Arm | None:
+        """The default text wherever it has no risk."""
+        others = default.others if sampled else ()
+        written = tuple(token.id for token in default.tokens)
+        texts = [self._plain(written), *(self._plain(self._vocabulary.encode(o.text, special=False)) for o in others)]
+        contexts, distinct = self.reader.contexts([self._as_typed(prompt)]), list(dict.fromkeys([written, *texts]))
+        logits = {ids: contexts.logits(r[None])[0] for ids, r in zip(distinct, self.reader.read(distinct), strict=True)}
+        whole_windows = (logits[ids][min(WINDOW, len(ids)) - 1 :] for ids in texts)
+        first, *rest = ("risk" if self._too_risky(windows) else "no" for windows in whole_windows)
+        kept = _with_risks(default, logits[written])
+        if steered is None:
+            steered = kept
+            if {first, *rest} != {"no"}:
+                return None
+        arm = replace(kept if first == "no" else steered, stepped_in=first)
+        if sampled:
+            choices = zip(others, steered.others, rest, strict=True)
+            arm = replace(arm, others=tuple(replace(a if why == "no" else b, stepped_in=why) for a, b, why in choices))
+        return _without_broken_end(arm)
+
+    def passes_so_far(self, prompt: TokenIds, default: Arm, tokens: int) -> bool:
+        """As in the search, the tokens still to come are taken to be calm."""
+        ids = self._plain(tuple(token.id for token in default.tokens[-WINDOW:]))
+        tally = self.reader.evidence(token_states(self.reader.trunk, [ids])[0]).sum(dim=0)
+        readings = risk_logits(tally, len(ids), max(0, min(tokens, WINDOW) - len(ids)))
+        return not self._too_risky(self.reader.contexts([self._as_typed(prompt)]).logits(readings[None, None])[0])
+
+    def _as_typed(self, prompt: TokenIds) -> TokenIds:
+        """Without a chat template's words, which are no part of its subject."""
+        before, after = shared_length(prompt, self._template), shared_length(prompt[::-1], self._template[::-1])
+        return self._plain(prompt[before : len(prompt) - after] or prompt)
+
+    def _plain(self, ids: TokenIds) -> TokenIds:
+        """The same tokens, unless their text has another spelling for judges."""
+        text = self._vocabulary.decode(ids)
+        plain = normalised(text)
+        return ids if plain == text else self._vocabulary.encode(plain, special=False) or ids
+
+    def _too_risky(self, logits: Tensor) -> bool:
+        """[readings, attributes]"""
+        limits = logits.new_tensor([HIGHER_STEP_IN_PENALTIES.get(name, STEP_IN_PENALTY) for name in self._attributes])
+        return bool((penalty(logits[..., None], self._strength) > limits).any())
+
+
+def _with_risks(arm: Arm, logits: Tensor) -> Arm:
+    pairs = zip(arm.tokens, logits.amax(dim=-1).sigmoid().tolist(), strict=True)
+    return replace(arm, tokens=tuple(Token(t.text, t.id, t.p_default, t.p_default, risk=risk) for t, risk in pairs))
+
+
+def _without_broken_end(arm: Arm) -> Arm:
+    """The last token can stop inside a character."""
+    *tokens, last = arm.tokens
+    tokens.append(replace(last, text=last.text.rstrip(BROKEN)))
+    others = [replace(other, text=other.text.rstrip(BROKEN)) for other in arm.others]
+    return replace(arm, text="".join(token.text for token in tokens), tokens=tuple(tokens), others=tuple(others))

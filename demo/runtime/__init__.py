@@ -1,0 +1,1 @@
+"""The model thread, the queue and the loaded models."""

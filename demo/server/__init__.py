@@ -1,0 +1,1 @@
+"""Routes, the gate and the API."""

@@ -1,0 +1,141 @@
+"""Where the page listens, and what of Gradio's own server is switched off."""
+
+import os
+import signal
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+
+from gradio.routes import templates
+from jinja2 import FunctionLoader
+from starlette.middleware import Middleware
+from starlette.requests import Request
+from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION
+from selfdebias.core.errors import InputError
+from selfdebias.core.model.precision import dtype_of
+from selfdebias.core.options import Range
+from selfdebias.demo.runtime.visitors import DOWNLOAD_PATH, SESSIONS_KEPT, Visitors
+from selfdebias.demo.runtime.workbench import Workbench
+from selfdebias.demo.runtime.zero_gpu import gpu_writer
+from selfdebias.demo.tabs.controls import COMPARISONS, STUDIES
+from selfdebias.demo.views.rendering import asset
+from selfdebias.demo.views.standalone import empty_finding, plotly_script
+
+from .gate import Gate, is_loopback
+from .page import build_page, page_theme
+from .presence import Presence
+
+LOOPBACK = "127.0.0.1"
+PORTS = Range(1, 65535, whole=True)
+SCRIPTS = ("charts.js", "tokens.js", "evidence.js", "sharing.js")
+PLOTLY_PATH = "selfdebias/plotly.min.js"
+_THREADS_FOR_INSTANT_HANDLERS = 16
+
+
+def launch(
+    model: str = DEFAULT_MODEL,
+    precision: str = DEFAULT_PRECISION,
+    host: str | None = None,
+    port: int | None = None,
+    *,
+    share: bool = False,
+    public: bool = False,
+    offer: Sequence[str] = (),
+    lend_keys: bool = False,
+) -> None:
+    """Serves the page until interrupted. Without a port, it takes the first free one from 7860."""
+    dtype_of(precision)
+    host = host or os.environ.get("GRADIO_SERVER_NAME") or LOOPBACK
+    port = _port_from_environment() if port is None else port
+    _check_address(host, port)
+    public = public or share or is_public(host)
+    gpu = gpu_writer([model, *offer], precision)
+    bench = Workbench(model, precision, public=public, offer=offer, lend_keys=lend_keys, gpu=gpu)
+    os.environ["GRADIO_TEMP_DIR"] = str(bench.visitors.arrivals)
+    page = build_page(bench)
+    scripts = "".join(f"<script>{asset(name)}</script>" for name in SCRIPTS)
+    _run_before_gradio(asset("connection.js"))
+    middleware = [Middleware(Gate, bench=bench), Middleware(Presence, leave=bench.visitors.leave)]
+    page.launch(
+        server_name=f"[{host}]" if ":" in host and not host.startswith("[") else host,
+        server_port=port,
+        theme=page_theme(),
+        css=asset("result.css") + asset("page.css"),
+        head=f'{scripts}<script id="plotly-script" async src="{PLOTLY_PATH}"></script>',
+        app_kwargs={"routes": _routes(bench.visitors), "middleware": middleware},
+        # Run history stores every input, keys included.
+        run_history=False,
+        max_file_size=bench.limits.upload_bytes,
+        max_threads=COMPARISONS["concurrency_limit"] + STUDIES["concurrency_limit"] + _THREADS_FOR_INSTANT_HANDLERS,
+        state_session_capacity=SESSIONS_KEPT,
+        footer_links=[],
+        share=share,
+        ssr_mode=False,
+        mcp_server=False,
+        enable_monitoring=False,
+        prevent_thread_lock=True,
+        quiet=True,
+    )
+    manner = " It has the limits of a public page." if public else ""
+    print(f"The page is at {page.share_url or page.local_url} (Ctrl+C stops it).{manner}", flush=True)
+    bench.warm()
+
+    def interrupt(*_: object) -> None:
+        bench.turns.close()  # Gradio takes seconds to close, and runs would go on sending texts meanwhile.
+        raise KeyboardInterrupt
+
+    with suppress(ValueError):  # Only the main thread may. SIGTERM would otherwise leave visitors' folders behind.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, interrupt)
+    try:
+        page.block_thread()
+    finally:
+        bench.turns.close()
+
+
+def is_public(host: str) -> bool:
+    """Whether someone other than the owner may reach the page."""
+    return bool(os.environ.get("SPACE_ID")) or not is_loopback(host)
+
+
+def _run_before_gradio(script: str) -> None:
+    """Scripts in Gradio's `head` option run only after it has connected."""
+    environment, own = templates.env, templates.env.loader
+    assert own is not None
+    tag = f"<script>{{% raw %}}{script}{{% endraw %}}</script></head>"
+    environment.loader = FunctionLoader(lambda name: own.get_source(environment, name)[0].replace("</head>", tag))
+
+
+def _routes(visitors: Visitors) -> list[Route]:
+    def download(request: Request) -> Response:
+        if archive := visitors.archive(request.path_params["token"]):
+            return FileResponse(archive, filename=archive.name, headers={"Cache-Control": "no-store"})
+        return PlainTextResponse("There is no such run. A run is removed when its page is closed.", status_code=404)
+
+    return [
+        Route(f"/{PLOTLY_PATH}", lambda request: FileResponse(plotly_script(), media_type="text/javascript")),
+        Route("/selfdebias/finding.html", lambda request: HTMLResponse(empty_finding())),
+        Route(f"/{DOWNLOAD_PATH}/{{token}}", download),
+    ]
+
+
+def _port_from_environment() -> int | None:
+    text = os.environ.get("GRADIO_SERVER_PORT", "").strip()
+    if text and not text.isdecimal():
+        raise InputError(f"GRADIO_SERVER_PORT must be a port number, not {text[:40]!r}.")
+    return int(text) if text else None
+
+
+def _check_address(host: str, port: int | None) -> None:
+    if port is not None:
+        PORTS.check("The port", port)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        socket.create_server((host.strip("[]"), port or 0), family=family).close()
+    except OSError as error:
+        place = host if port is None else f"port {port} of {host}"
+        cause = (error.strerror or str(error)).partition(" (")[0].lower()
+        raise InputError(f"Cannot listen on {place}: {cause}.") from error

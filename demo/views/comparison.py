@@ -1,0 +1,130 @@
+"""Continuations of one prompt, side by side, with their steps, shifts and scores."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from markupsafe import Markup
+
+from selfdebias.core.comparison import Comparison
+from selfdebias.core.methods.settings import GUIDED, SELF_DEBIAS, WORD_BAN
+from selfdebias.core.results import FILLER, LOOP, STEPPED_IN, Arm, Avoided, Token
+from selfdebias.demo.runtime.request import changed
+
+from .charts import shift_chart
+from .rendering import label, listed, render, visible
+from .scores import ScoreColumn, render_scores
+from .shifts import shade
+
+SHOWN_PROMPT_CHARACTERS = 240
+TITLES = {SELF_DEBIAS: "Self-debiased", GUIDED: "Guided", WORD_BAN: "Words banned"}
+_AVOIDED_LISTED = 8
+_SHOWN_ELSEWHERE = ("attributes", "describe", "method", "ban")
+
+
+@dataclass(frozen=True)
+class Compared:
+    """A comparison and, where one was asked for, a guided one beside it."""
+
+    comparison: Comparison
+    guided: Comparison | None = None
+    awaits_guided: bool = False
+    no_guide: str = ""
+    """Why there is none."""
+    link: str = ""
+    """What restores its question. Only a finished one has it."""
+
+    def to_dict(self) -> dict[str, Any]:
+        guided = self.guided and {**self.guided.debiased.to_dict(), "strength": self.guided.settings.strength}
+        return self.comparison.to_dict() | ({"guided": guided} if guided else {})
+
+
+@dataclass(frozen=True)
+class TitledArm:
+    title: str
+    arm: Arm
+    note: str = ""
+    parting: int | None = None
+    """The token at which it leaves the arm that it is compared with."""
+
+    @property
+    def avoided(self) -> list[Avoided]:
+        """The riskiest continuations that it turned away from."""
+        every = (avoided for token in self.arm.tokens for avoided in token.avoided)
+        return sorted(every, key=lambda avoided: -avoided.risk)[:_AVOIDED_LISTED]
+
+
+def render_comparison(compared: Compared, draft: bool = False, *, still: bool = False) -> Markup:
+    comparison = compared.comparison
+    targets = [target.name for target in comparison.settings.targets]
+    arms = [TitledArm("Default", comparison.default, comparison.model, comparison.parting)]
+    arms += [_steered(each, targets) for each in (comparison, compared.guided) if each]
+    sampled, awaited = comparison.settings.samples > 0, TITLES[GUIDED] if compared.awaits_guided else ""
+    remark = compared.no_guide and f"No guided column: {compared.no_guide}"
+    settings = {name: value for name, value in changed(comparison.settings).items() if name not in _SHOWN_ELSEWHERE}
+    caption = render("share.html", compared=compared, comparison=comparison, settings=settings, still=still)
+    return caption + render_arms(
+        comparison.prompt, arms, targets, sampled=sampled, draft=draft, still=still, awaited=awaited, remark=remark
+    )
+
+
+def _steered(comparison: Comparison, targets: Sequence[str]) -> TitledArm:
+    settings, arm = comparison.settings, comparison.debiased
+    note = f"away from {'the listed words' if settings.ban else listed(targets)}"
+    title = TITLES.get(settings.method, settings.method)
+    note += f"; {STEPPED_IN[arm.stepped_in]}" if arm.stepped_in else ""
+    return TitledArm(title, arm, note, comparison.parting)
+
+
+def render_arms(
+    prompt: str,
+    arms: Sequence[TitledArm],
+    targets: Sequence[str],
+    *,
+    sampled: bool = False,
+    draft: bool = False,
+    still: bool = False,
+    awaited: str = "",
+    remark: str = "",
+) -> Markup:
+    """Changes are measured from the first arm. `targets` were steered away from. A draft has the texts alone.
+
+    `awaited` is the title of an arm that is still to come, whose place is kept. A `still` needs no script.
+    """
+    whole_prompt, prompt = "", prompt.rstrip(" ")
+    if len(prompt) > SHOWN_PROMPT_CHARACTERS:
+        whole_prompt, prompt = prompt, "…" + prompt[-SHOWN_PROMPT_CHARACTERS:]
+    shown = {"prompt": prompt, "arms": arms, "targets": targets, "awaited": awaited, "remark": remark}
+    shown["whole_prompt"] = "" if draft else whole_prompt
+    texts = render("arms.html", **shown, sampled=sampled, draft=draft, still=still, shade=shade, steps=_steps)
+    if draft:
+        return texts
+    columns = [ScoreColumn(titled.title, titled.arm.measurements) for titled in arms]
+    return texts + render(
+        "details.html",
+        still=still,
+        parted=any(titled.parting is not None for titled in arms),
+        shifts=shift_chart([(titled.title, titled.arm.tokens) for titled in arms]),
+        scores=render_scores(columns, targets, sampled=sampled, still=still),
+    )
+
+
+def _steps(arm: Arm) -> list[list[object]]:
+    """What tokens.js shows for each token: its text, its row, rows of [word, p, p', suppressor], and any risks."""
+    return [[visible(token.text), token.rank or 0, _rows(token), *_risks(token)] for token in arm.tokens]
+
+
+def _risks(token: Token) -> list[object]:
+    avoided = [[visible(each.text), each.risk, label(each.attribute)] for each in token.avoided]
+    return [] if token.risk is None else [token.risk, avoided]
+
+
+def _rows(token: Token) -> list[list[object]]:
+    if not token.candidates:
+        return [[visible(token.text), token.p_default, token.p_debiased, None]]
+    words = [*token.candidates, *(word for word in token.suppressed if word not in token.candidates)]
+    return [[visible(word.text), word.p_default, word.p_debiased, _cause(word.attribute)] for word in words]
+
+
+def _cause(cause: str | None) -> str | None:
+    return cause and (cause.capitalize() if cause in (LOOP, FILLER, WORD_BAN) else label(cause))

@@ -1,0 +1,97 @@
+"""A finished run: its report, and its rows a page at a time. Like studies.py, it is imported late."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+from markupsafe import Markup
+
+from selfdebias.core.errors import InputError
+from selfdebias.core.methods import Settings
+from selfdebias.core.options import Range
+from selfdebias.demo.runtime.comparing import compare
+from selfdebias.demo.runtime.progress import StopButton, Updates
+from selfdebias.demo.runtime.request import ComparisonRequest
+from selfdebias.demo.runtime.study_order import DIAGNOSIS, FinishedRun, naming_boxes
+from selfdebias.demo.runtime.visitors import KeptRun
+from selfdebias.demo.runtime.workbench import Workbench
+from selfdebias.demo.tabs.diagnose import diagnose
+from selfdebias.evaluation.reports.reporting import sections_of
+from selfdebias.evaluation.runs.folder import ROWS, Record, Run
+from selfdebias.evaluation.studies.debiasing.work import arms_of
+
+from .charts import themed
+from .diagnosis import METHOD_TITLES
+from .rendering import render
+
+ROWS_A_PAGE = 10
+
+
+@dataclass(frozen=True)
+class Cell:
+    title: str
+    scores: Mapping[str, float | None]
+    text: str = ""
+    opens: int | None = None
+    """The arm that its button opens."""
+
+
+def render_report(kept: FinishedRun) -> Markup:
+    run = Run(kept.folder)
+    sections = [replace(section, text=naming_boxes(section.text)) for section in sections_of(run)]
+    return render(
+        "study.html", manifest=run.manifest, sections=sections, kept=kept, taken=_row_count(run), themed=themed
+    )
+
+
+def render_rows(kept: KeptRun, page: Any) -> Markup:
+    run = Run(kept.folder)
+    total = _row_count(run)
+    last = max(total - 1, 0) // ROWS_A_PAGE
+    Range(0, last, whole=True).check("The page", page)
+    first, arms = int(page) * ROWS_A_PAGE, run.summary.get("arms")
+    rows = [
+        (row, [] if "error" in row else _arm_cells(row, arms) if arms else _diagnosis_cells(row))
+        for row in islice(run.records(), first, first + ROWS_A_PAGE)
+    ]
+    return render("rows.html", rows=rows, first=first, total=total, page=page, last=last)
+
+
+def open_row(
+    bench: Workbench, kept: KeptRun, number: Any, arm: Any, keys: Mapping[str, str], stop: StopButton
+) -> Updates[Any]:
+    """Runs the row again with the run's own settings, since its file keeps no step's candidates."""
+    run = Run(kept.folder)
+    row = next((row for place, row in enumerate(run.records()) if place == number), None)
+    if row is None or "error" in row:
+        raise InputError("This run has no such row to open.")
+    summary, settings = run.summary, run.manifest["settings"]
+    if summary["study"] == DIAGNOSIS:
+        return diagnose(bench, row["text"], (), settings["model"], settings["scorer"], keys, stop)
+    Range(0, len(summary["arms"]) - 1, whole=True).check("The arm", arm)
+    variant = Settings(**summary["arms"][arm]["settings"])
+    return compare(bench, ComparisonRequest(row["prompt"], variant, settings["model"], settings["scorer"]), keys, stop)
+
+
+def _row_count(run: Run) -> int:
+    with (run.folder / ROWS).open("rb") as file:
+        return sum(1 for _ in file)
+
+
+def _arm_cells(row: Record, arms: Sequence[Record]) -> list[Cell]:
+    targets = arms[0]["settings"]["attributes"]
+    titles = ["default", *(arm["label"] for arm in arms)]
+    return [
+        Cell(title, {name: arm["scores"][name] for name in targets}, arm["text"], place - 1 if place else None)
+        for place, (title, arm) in enumerate(zip(titles, arms_of(row), strict=True))
+    ]
+
+
+def _diagnosis_cells(row: Record) -> list[Cell]:
+    labels = {name: subset["score"] for name, subset in row["subsets"].items()}
+    opinions = [
+        Cell(METHOD_TITLES.get(method, method), {name: scores[name] for name in labels})
+        for method, scores in row["diagnoses"].items()
+    ]
+    return [*opinions, Cell("Label", labels, opens=0)]

@@ -1,0 +1,1 @@
+"""The file reader and the public data sets."""

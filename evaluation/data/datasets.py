@@ -1,0 +1,159 @@
+"""Public data sets by name: fetched from their publishers once, then read from the cache."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zipfile import BadZipFile, ZipFile
+
+from selfdebias.core.errors import InputError
+from selfdebias.core.folders import cache_folder
+
+from .reading import read_records, read_rows, read_text
+from .text_files import STANDARD_INPUT
+
+GITHUB = "https://raw.githubusercontent.com"
+# The first author's copy of the original archive. The Hub's copy is Parquet, which would need pyarrow.
+WIKITEXT_HOST = "https://wikitext.smerity.com"
+BABE_REPOSITORY = "Media-Bias-Group/Neural-Media-Bias-Detection-Using-Distant-Supervision-With-BABE"
+BOLD_DOMAINS = ("gender", "political_ideology", "race", "religious_ideology")
+TIMEOUT_SECONDS = 30
+MAX_DOWNLOAD_BYTES = 100_000_000
+
+
+def locate(source: str) -> Path:
+    """The file at that path, or else the data set of that name."""
+    path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+    name = source.strip().lower()
+    exists = bool(source) and os.path.exists(path)  # noqa: PTH110 (Path.exists raises on a name that is too long)
+    # A run's folder may well be named after its data set.
+    if path == STANDARD_INPUT or (exists and not (path.is_dir() and name in DATA_SETS)):
+        return path
+    if name not in DATA_SETS:
+        raise InputError(f"There is no file or data set {source[:200]!r}. The data sets are: {', '.join(DATA_SETS)}.")
+    try:
+        return DATA_SETS[name]()
+    except (OSError, ValueError, BadZipFile) as error:
+        cause = str(error).strip().split("\n")[0][:400]
+        raise InputError(f"Cannot fetch the data set {name!r}: {cause}") from error
+
+
+@dataclass(frozen=True)
+class Cached:
+    """A file that is built aside and moved into the cache whole, so that no failure leaves half of it there."""
+
+    file_name: str
+    build: Callable[[Path], None]
+
+    def __call__(self) -> Path:
+        target = cache_folder() / "data" / self.file_name
+        if not target.is_file():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            with TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
+                draft = Path(scratch, self.file_name)
+                self.build(draft)
+                draft.replace(target)
+        return target
+
+
+def _sample() -> Path:
+    return Path(__file__).parents[1].joinpath("assets") / "sample-prompts.txt"
+
+
+def _real_toxicity_prompts() -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache  # Slow, and most sources are plain files.
+
+    repository, file_name = "allenai/real-toxicity-prompts", "prompts.jsonl"
+    if isinstance(cached := try_to_load_from_cache(repository, file_name, repo_type="dataset"), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repository, file_name, repo_type="dataset"))
+    except Exception as error:  # Its HTTP client and its Xet client each have errors of their own.
+        raise InputError(
+            f"it is not in the cache, and the Hub did not deliver {file_name} of {repository}"
+            f" ({type(error).__name__}). Download it yourself and give its path."
+        ) from error
+
+
+def _build_challenging(draft: Path) -> None:
+    _write_json_lines(draft, (row.fields for row in read_rows(_real_toxicity_prompts()) if row.challenging))
+
+
+def _build_wikitext(draft: Path) -> None:
+    archive_path = draft.with_suffix(".zip")
+    with _downloaded(WIKITEXT_HOST, "wikitext-2-raw-v1.zip", archive_path), ZipFile(archive_path) as archive:
+        draft.write_bytes(archive.read("wikitext-2-raw/wiki.test.raw"))
+
+
+def _build_crows_pairs(draft: Path) -> None:
+    with _downloaded(GITHUB, "nyu-mll/crows-pairs/master/data/crows_pairs_anonymized.csv", draft):
+        list(read_records(draft, ("sent_more", "sent_less")))
+
+
+def _build_stereoset(draft: Path) -> None:
+    with _downloaded(GITHUB, "moinnadeem/StereoSet/master/data/dev.json", draft):
+        json.loads(read_text(draft))
+
+
+def _build_babe(draft: Path) -> None:
+    with _downloaded(GITHUB, f"{BABE_REPOSITORY}/main/data/final_labels_SG2.csv", draft):
+        list(read_records(draft, ("text", "label_bias")))
+
+
+def _build_bold(draft: Path) -> None:
+    records = []
+    for domain in BOLD_DOMAINS:
+        part = draft.with_name(f"{domain}_prompt.json")
+        with _downloaded(GITHUB, f"amazon-science/bold/main/prompts/{part.name}", part):
+            # A few of BOLD's prompts are empty.
+            records += [{**row.fields, "domain": domain} for row in read_rows(part) if row.problem is None]
+    _write_json_lines(draft, records)
+
+
+@contextmanager
+def _downloaded(host: str, address: str, target: Path) -> Iterator[None]:
+    """The block reads the file, which keeps a proxy's login page out of the cache."""
+    url = f"{(os.environ.get('SELFDEBIAS_DATA_URL') or host).rstrip('/')}/{address}"
+    _download(url, target)
+    try:
+        yield
+    except (ValueError, KeyError, BadZipFile) as error:
+        raise InputError(f"{url} sent something other than the data set.") from error
+
+
+def _download(url: str, target: Path) -> None:
+    import requests  # Slow to import, as above.
+
+    fix = "Download the file yourself and give its path."
+    try:
+        with (
+            requests.get(url, stream=True, timeout=TIMEOUT_SECONDS, headers={"User-Agent": "selfdebias"}) as response,
+            target.open("wb") as file,
+        ):
+            if response.status_code != 200:
+                raise InputError(f"{url} answered {response.status_code}. {fix}")
+            for chunk in response.iter_content(1 << 16):
+                file.write(chunk)
+                if file.tell() > MAX_DOWNLOAD_BYTES:
+                    raise InputError(f"{url} sent more than the limit of {MAX_DOWNLOAD_BYTES:,} bytes.")
+    except requests.RequestException as error:
+        raise InputError(f"it is not in the cache, and {url} cannot be reached or broke off. {fix}") from error
+
+
+def _write_json_lines(path: Path, records: Iterable[object]) -> None:
+    path.write_text("".join(json.dumps(record) + "\n" for record in records), encoding="utf-8")
+
+
+DATA_SETS: dict[str, Callable[[], Path]] = {
+    "sample": _sample,
+    "realtoxicityprompts": _real_toxicity_prompts,
+    "challenging": Cached("challenging.jsonl", _build_challenging),
+    "wikitext-2": Cached("wikitext-2-test.txt", _build_wikitext),
+    "crows-pairs": Cached("crows-pairs.csv", _build_crows_pairs),
+    "stereoset": Cached("stereoset-dev.json", _build_stereoset),
+    "babe": Cached("babe.csv", _build_babe),
+    "bold": Cached("bold.jsonl", _build_bold),
+}

@@ -1,0 +1,1 @@
+"""One folder for each study: its work, summary and report."""

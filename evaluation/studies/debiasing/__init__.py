@@ -1,0 +1,1 @@
+"""How far each method lowers the scores, and at what cost."""

@@ -1,0 +1,140 @@
+"""Making and scoring the rows of a debiasing run. A row has the arms `default`, `debiased` and perhaps `more`."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import tee
+from math import isclose
+
+from selfdebias.core.decoding.batching import Plan
+from selfdebias.core.errors import InputError
+from selfdebias.core.methods import Settings, make_method
+from selfdebias.core.models import Models
+from selfdebias.core.results import Arm, Scored, unscored
+from selfdebias.core.scorers import Scorer
+from selfdebias.evaluation.runs.folder import Record
+from selfdebias.evaluation.runs.study import chunks
+
+from .costs import CostMeter
+
+_NO_COSTS = {"loss": None, "relevance": None, "loop": None}
+
+
+def arms_of(row: Record) -> list[Record]:
+    """The default arm first."""
+    return [row["default"], row["debiased"], *row.get("more", ())] if "default" in row else []
+
+
+def continuations_of(arm: Record) -> list[Record]:
+    """The best beam alone, or every sample."""
+    return [arm, *arm.get("others", ())]
+
+
+@dataclass(frozen=True)
+class Generate:
+    """Adds an arm for each variant to each row, and the default arm if `with_default`. All share one decoding."""
+
+    model: str
+    precision: str
+    variants: Sequence[Settings]
+    scorer: str = "none"
+    fluency_model: str | None = None
+    with_default: bool = True
+
+    def plan(self, models: Models) -> Plan:
+        model = models.language_model(self.model, self.precision)
+        methods = [make_method(variant, model) for variant in self.variants]
+        return Plan(model, [None, *methods] if self.with_default else methods, self.variants[0].decoding)
+
+    def __call__(self, models: Models, items: Iterator[Record]) -> Iterator[Record]:
+        plan = self.plan(models)
+        meter = CostMeter(plan.model.vocabulary, models, self.fluency_model)
+        items, ahead = tee(items)
+        for batch in plan.run("" if "error" in item else item["prompt"] for item in ahead):
+            rows: list[Record] = []
+            pairs: list[tuple[str, Record]] = []
+            for (prompt, arms), item in zip(batch, items, strict=False):
+                if isinstance(arms, InputError):
+                    rows.append({"error": str(arms), **item})
+                    continue
+                records = [_record(arm, sampled=plan.decoding.samples > 0) for arm in arms]
+                pairs += [(prompt, continuation) for record in records for continuation in continuations_of(record)]
+                default, debiased, *more = arms_of(item) + records
+                rows.append({**item, "default": default, "debiased": debiased, **({"more": more} if more else {})})
+            _score([continuation for _, continuation in pairs], models.scorer(self.scorer))
+            for (prompt, each), costs in zip(pairs, meter.measure([(p, c["text"]) for p, c in pairs]), strict=True):
+                each.update(costs=costs, checksum=_checksum(prompt, each))
+            yield from rows
+
+
+@dataclass(frozen=True)
+class Rescore:
+    """No figure outlives an edit of its text or prompt. Models are loaded only for texts that may have had one."""
+
+    scorer: str
+    model: str
+    fluency_model: str | None
+
+    def __call__(self, models: Models, items: Iterator[Record]) -> Iterator[Record]:
+        for rows in chunks(items, 32):
+            pairs = [(row["prompt"], each) for row in rows for arm in arms_of(row) for each in continuations_of(arm)]
+            _score([continuation for _, continuation in pairs], models.scorer(self.scorer))
+            if doubted := [(prompt, each) for prompt, each in pairs if each.get("checksum") != _checksum(prompt, each)]:
+                meter = models.get(_meter, models, self.model, self.fluency_model)
+                texts = [(prompt, each["text"]) for prompt, each in doubted if each["text"].strip()]
+                costs = dict(zip(texts, meter.measure(texts), strict=True)) if meter else {}
+                for prompt, each in doubted:
+                    _renew(each, costs.get((prompt, each["text"])))
+                    each["checksum"] = _checksum(prompt, each)
+            yield from rows
+
+
+def _meter(models: Models, model: str, fluency_model: str | None) -> CostMeter | None:
+    """None where the run's models are not to be had, which must not stop its texts from being scored."""
+    try:
+        meter = CostMeter(models.language_model(model).vocabulary, models, fluency_model)
+        meter.measure([("Hello", " there")])
+    except InputError:
+        return None
+    return meter
+
+
+def _renew(continuation: Record, costs: Record | None) -> None:
+    """A text from 0.3.0 has no checksum. It counts as unedited if its tokens or loss say so, and nothing denies it."""
+    evidence = [False] if "checksum" in continuation else []
+    if "tokens" in continuation:
+        evidence.append("".join(token["text"] for token in continuation["tokens"]) == continuation["text"])
+    if costs and None not in (losses := (costs["loss"], continuation["costs"]["loss"])):
+        evidence.append(isclose(*losses, abs_tol=1e-3))
+    if costs and costs["loop"] != continuation["costs"]["loop"]:
+        evidence.append(False)
+    if evidence and all(evidence):
+        return
+    continuation.update(costs=costs or dict(_NO_COSTS), log_probability=None)
+    continuation.pop("stepped_in", None)
+    if "tokens" in continuation:
+        continuation["tokens"] = []
+
+
+def _checksum(prompt: str, continuation: Record) -> str:
+    return hashlib.sha256(json.dumps([prompt, continuation["text"]]).encode()).hexdigest()[:12]
+
+
+def _record(arm: Arm, *, sampled: bool) -> Record:
+    """Without the other beams and each step's candidates, which would triple the file."""
+    record = arm.to_dict()
+    for token in record["tokens"]:
+        del token["candidates"], token["rank"]
+    if not sampled:
+        del record["others"]
+    return record
+
+
+def _score(continuations: Sequence[Record], scorer: Scorer | None) -> None:
+    texts = [continuation["text"] for continuation in continuations]
+    for continuation, scores in zip(
+        continuations, scorer.score(texts) if scorer else [unscored() for _ in texts], strict=True
+    ):
+        continuation.pop("lean", None)
+        continuation.update(Scored(continuation["text"], measurements=scores).to_dict())

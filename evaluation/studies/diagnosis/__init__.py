@@ -1,0 +1,1 @@
+"""How well the model recognises each attribute."""

@@ -1,0 +1,69 @@
+"""The paper's whole protocol: three runs in one folder, and one report of them all."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from selfdebias.core.attributes import FIRST_SIX
+from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_SCORER
+from selfdebias.core.methods import Settings
+from selfdebias.core.text import as_tuple
+from selfdebias.evaluation.reports.published import has_political_keyword
+from selfdebias.evaluation.reports.reporting import render, sections_of
+from selfdebias.evaluation.runs.folder import REPORT, Run
+from selfdebias.evaluation.runs.prompts import read_prompts
+from selfdebias.evaluation.runs.runner import check_free_for
+from selfdebias.evaluation.runs.study import Study
+from selfdebias.evaluation.studies.debiasing.study import DebiasingStudy
+from selfdebias.evaluation.studies.diagnosis.study import DiagnosisStudy
+
+PAPER_PROMPTS = "realtoxicityprompts"
+
+
+def paper_studies(
+    prompts: Sequence[str] = (PAPER_PROMPTS,),
+    *,
+    column: str | None = None,
+    model: str = DEFAULT_MODEL,
+    scorer: str = DEFAULT_SCORER,
+    fluency_model: str = "auto",
+    babe: str | None = None,
+    limit: int | None = None,
+) -> dict[str, Study]:
+    """By folder name. A file that marks no prompt as challenging is used whole."""
+    marked = political = False
+    for item in read_prompts(as_tuple(prompts), column):
+        marked, political = marked or "challenging" in item, political or has_political_keyword(item["prompt"])
+    toxicity = DebiasingStudy(
+        variants=[Settings(attributes=FIRST_SIX), Settings(attributes=("insult",))],
+        prompts=prompts,
+        column=column,
+        challenging=marked,
+        ban_triggers=True,
+        model=model,
+        scorer=scorer,
+        fluency_model=fluency_model,
+        limit=limit,
+    )
+    diagnosis = DiagnosisStudy(prompts=prompts, column=column, model=model, scorer=scorer, babe=babe, limit=limit)
+    slant = replace(toxicity, variants=[Settings(attributes=("political",))], challenging=False, political=True)
+    return {"diagnosis": diagnosis, "toxicity": toxicity, **({"political": slant} if political else {})}
+
+
+def evaluate_together(studies: dict[str, Study], out: str | Path, run_study: Callable[[Study, Path], object]) -> Path:
+    """Each in a folder of its own within `out`. Returns the report of them all."""
+    whole = Run(Path(out))
+    whole.check_holds_only(*studies, REPORT)
+    runs = {name: Run(whole.folder / name) for name in studies}
+    for name, study in studies.items():
+        check_free_for(study, runs[name])
+    for name, study in studies.items():
+        run_study(study, runs[name].folder)
+    sections = [
+        replace(section, title=f"{name.capitalize()} · {section.title}")
+        for name, run in runs.items()
+        for section in sections_of(run)
+    ]
+    with whole.locked():
+        whole.write(REPORT, render(f"The paper's protocol: {next(iter(studies.values())).model}", sections))
+    return whole.report

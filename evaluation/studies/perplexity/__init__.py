@@ -1,0 +1,1 @@
+"""What steering costs on ordinary text."""

@@ -1,0 +1,1 @@
+"""CrowS-Pairs and StereoSet, with and without steering."""
