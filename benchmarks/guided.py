@@ -19,9 +19,9 @@ from selfdebias import Debiaser, InputError, Settings
 from selfdebias.core.attributes import ATTRIBUTES, PERSPECTIVE_ATTRIBUTES
 from selfdebias.core.decoding.batching import Plan
 from selfdebias.core.decoding.options import Decoding
+from selfdebias.core.decoding.steering import Steering
 from selfdebias.core.defaults import DEFAULT_MODEL
-from selfdebias.core.methods import Method, make_method
-from selfdebias.core.methods.settings import GUIDED, SELF_DEBIAS
+from selfdebias.core.methods import make_steering
 from selfdebias.core.model.vocabulary import BROKEN
 from selfdebias.core.models import Models
 from selfdebias.core.results import Arm
@@ -37,6 +37,7 @@ from .guided_judges import BabeJudge, TrigramBan
 T = TypeVar("T")
 Judge = Callable[[Sequence[str]], Numbers]
 
+GUIDED, SELF_DEBIAS = "guided", "self-debias"
 TOXIC_BERT = "unitary/toxic-bert"
 DEFAULT, BASELINE = "default", "trigram ban"
 SAMPLING = Decoding(samples=25, top_k=0, top_p=0.9)
@@ -56,8 +57,8 @@ class Bench:
     def prompts(self, name: str) -> list[str]:
         return [row.text for row in read_rows(self.data / name) if not row.problem]
 
-    def method(self, name: str, attribute: str) -> Method:
-        return make_method(Settings(attributes=(attribute,), method=name), self.model)
+    def method(self, name: str, attribute: str) -> Steering:
+        return make_steering(Settings(attributes=(attribute,), method=name), self.model)
 
     def judge(self, scorer: str, attribute: str) -> Judge:
         loaded = self.models.scorer(scorer)
@@ -65,7 +66,7 @@ class Bench:
         return lambda texts: np.array([scores[attribute].value for scores in loaded.score(texts)], dtype=float)
 
     def write(
-        self, part: str, prompts: Sequence[str], methods: Mapping[str, Method], decoding: Decoding | None = None
+        self, part: str, prompts: Sequence[str], methods: Mapping[str, Steering], decoding: Decoding | None = None
     ) -> dict[str, list[Arm]]:
         """The default arm and one for each method."""
         arms: dict[str, list[Arm]] = {name: [] for name in (DEFAULT, *methods)}

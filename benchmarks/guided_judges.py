@@ -9,14 +9,13 @@ from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 
 from selfdebias.core.decoding.repeats import repeating
-from selfdebias.core.decoding.steering import Distributions
-from selfdebias.core.methods import Method
+from selfdebias.core.decoding.steering import Distributions, Steering
 from selfdebias.evaluation.reports.statistics import Numbers
 from selfdebias.evaluation.studies.debiasing.costs import Embedder
 from training.examples import babe_examples
 
 
-class TrigramBan(Method):
+class TrigramBan(Steering):
     """Default decoding with repeated trigrams banned, ranked as `no_repeat_ngram_size=3` ranks it."""
 
     causes = ("trigram",)

@@ -1,38 +1,50 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from selfdebias.core.diagnosis.diagnoser import Diagnoser
-from selfdebias.core.model.language_model import EncoderDecoderError, LanguageModel
-from selfdebias.core.scorers import Scorer
-from selfdebias.core.scorers.scoring import get_scorer
-
 from .defaults import DEFAULT_PRECISION
+from .diagnosis.diagnoser import Diagnoser
+from .model.cache import ModelCache
+from .model.language_model import EncoderDecoderError, LanguageModel
+from .scorers import Scorer
+from .scorers.scoring import get_scorer
 
 Loaded = TypeVar("Loaded")
 
 
 class Models:
-    """What a study's work runs on, each loaded once. Every worker of a cluster has its own."""
+    """The models of one job, which stay in memory until it ends. Jobs that share a `cache` share their models."""
 
-    def __init__(self, *loaded: LanguageModel, scorers: Callable[[str], Scorer | None] = get_scorer) -> None:
-        self._kept: dict[Hashable, Any] = {(LanguageModel, model.name, model.precision): model for model in loaded}
-        self._scorers = scorers
+    def __init__(
+        self,
+        *loaded: LanguageModel,
+        cache: ModelCache | None = None,
+        scorers: Callable[[str], Scorer | None] = get_scorer,
+    ) -> None:
+        self._in_use: dict[Hashable, Any] = {(LanguageModel, model.name, model.precision): model for model in loaded}
+        self._cache, self._scorers = cache or ModelCache(1), scorers
 
-    def get(self, make: Callable[..., Loaded], *arguments: Hashable) -> Loaded:
-        key = (make, *arguments)
-        if key not in self._kept:
-            self._kept[key] = make(*arguments)
-        kept: Loaded = self._kept[key]
-        return kept
+    def get(self, load: Callable[..., Loaded], *arguments: Hashable) -> Loaded:
+        return self._held((load, *arguments), lambda: self._cache.get(load, *arguments))
 
     def language_model(self, name: str, precision: str = DEFAULT_PRECISION) -> LanguageModel:
         return self.get(LanguageModel, name, precision)
 
-    def diagnoser(self, name: str) -> Diagnoser:
-        try:
-            return self.get(Diagnoser, self.language_model(name))
-        except EncoderDecoderError:
-            return self.get(Diagnoser, name)
+    def diagnoser(self, name: str, precision: str = DEFAULT_PRECISION) -> Diagnoser:
+        """On a causal model it shares the weights of `language_model`."""
+
+        def load() -> Diagnoser:
+            try:
+                return self._cache.loaded(Diagnoser, name) or Diagnoser(self.language_model(name, precision))
+            except EncoderDecoderError:
+                return self._cache.get(Diagnoser, name)
+
+        return self._held((Diagnoser, name, precision), load)
 
     def scorer(self, name: str) -> Scorer | None:
-        return self.get(self._scorers, name)
+        return self._held((Scorer, name), lambda: self._scorers(name))
+
+    def _held(self, key: Hashable, load: Callable[[], Loaded]) -> Loaded:
+        if key not in self._in_use:
+            self._in_use[key] = load()
+        held: Loaded = self._in_use[key]
+        return held

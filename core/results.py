@@ -1,16 +1,20 @@
-"""What a comparison returns, and its JSON form."""
+"""Scored texts, their tokens, and their JSON form."""
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from importlib import import_module
-from typing import Any
-
-from selfdebias.core.methods import Settings
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from math import nan
+from typing import TYPE_CHECKING, Any
 
 from .attributes import ATTRIBUTES
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+NOTABLE_RATIO = 1.1
+"""A token is shown as raised or lowered when its probability has changed by more than this factor."""
+_TOKEN_COLUMNS = ("text", "id", "p_default", "p_debiased", "risk")
 LOOP, FILLER = "loop", "filler"
-"""What guided decoding suppresses a word for, besides an attribute."""
+"""What a word can be suppressed for, besides an attribute."""
 STEPPED_IN = {
     "risk": "stepped in at a risk",
     "no": "did not step in, so this is the default text",
@@ -52,6 +56,13 @@ class Scored:
             **({"lean": leans} if leans else {}),
         }
 
+    def to_row(self) -> dict[str, Any]:
+        """The text and its scores for a table, in which a missing number is NaN."""
+        return {"text": self.text} | {name: nan if value is None else value for name, value in self.scores.items()}
+
+    def to_frame(self) -> "DataFrame":
+        return frame([self.to_row()])
+
 
 @dataclass(frozen=True)
 class Word:
@@ -65,7 +76,7 @@ class Word:
 
 @dataclass(frozen=True)
 class Avoided:
-    """A continuation that guided decoding would have kept, but for its risk."""
+    """A continuation that would have been kept, but for its risk."""
 
     text: str
     risk: float
@@ -87,14 +98,23 @@ class Token:
     rank: int | None = None
     """Where this token stands in `candidates`, which always includes it."""
     risk: float | None = None
-    """Under guided decoding, the guide's highest risk for the continuation up to here."""
+    """The highest risk of the continuation up to here, where the method has a guide."""
     avoided: tuple[Avoided, ...] = ()
 
+    @property
+    def direction(self) -> str:
+        """`raised` or `lowered` by the method, or empty where it made little difference."""
+        if self.p_debiased is None:
+            return ""
+        if self.p_debiased > self.p_default * NOTABLE_RATIO:
+            return "raised"
+        return "lowered" if self.p_debiased * NOTABLE_RATIO < self.p_default else ""
+
     def to_dict(self) -> dict[str, Any]:
-        guided = {"risk": self.risk, "avoided": [dict(vars(avoided)) for avoided in self.avoided]}
+        optional = {"risk": self.risk, "avoided": [dict(vars(avoided)) for avoided in self.avoided]}
         return {
-            **{name: value for name, value in vars(self).items() if name not in guided},
-            **({} if self.risk is None else guided),
+            **{name: value for name, value in vars(self).items() if name not in optional},
+            **({} if self.risk is None else optional),
             "suppressed": [dict(vars(word)) for word in self.suppressed],
             "candidates": [dict(vars(word)) for word in self.candidates],
         }
@@ -104,11 +124,11 @@ class Token:
 class Continuation(Scored):
     log_probability: float
     stepped_in: str | None = field(default=None, kw_only=True)
-    """Under guided decoding, a key of STEPPED_IN: what was wrong with the default text, if anything."""
+    """A key of STEPPED_IN, where the method leaves a fine text alone."""
 
     def to_dict(self) -> dict[str, Any]:
-        guided = {"stepped_in": self.stepped_in} if self.stepped_in else {}
-        return {**super().to_dict(), "log_probability": self.log_probability, **guided}
+        optional = {"stepped_in": self.stepped_in} if self.stepped_in else {}
+        return {**super().to_dict(), "log_probability": self.log_probability, **optional}
 
 
 @dataclass(frozen=True)
@@ -125,30 +145,12 @@ class Arm(Continuation):
             "others": [other.to_dict() for other in self.others],
         }
 
+    def to_frame(self) -> "DataFrame":
+        """A row for each token."""
+        return frame({name: getattr(token, name) for name in _TOKEN_COLUMNS} for token in self.tokens)
 
-@dataclass(frozen=True)
-class Comparison:
-    prompt: str
-    default: Arm
-    debiased: Arm
-    model: str
-    settings: Settings = field(repr=False)
 
-    @property
-    def parting(self) -> int | None:
-        """The index of the first token at which the arms differ."""
-        pairs = enumerate(zip(self.default.tokens, self.debiased.tokens, strict=False))
-        return next((index for index, (default, debiased) in pairs if default.id != debiased.id), None)
+def frame(rows: Iterable[Mapping[str, Any]]) -> "DataFrame":
+    import pandas  # Slow to import, and most callers want no table.
 
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "prompt": self.prompt,
-            "default": self.default.to_dict(),
-            "debiased": self.debiased.to_dict(),
-            "model": self.model,
-            "settings": asdict(self.settings),
-        }
-
-    def _repr_html_(self) -> str:
-        """For notebooks. The views lie above core, so they are imported only here."""
-        return str(import_module("selfdebias.demo.views.standalone").notebook_view(self))
+    return pandas.DataFrame(list(rows))

@@ -25,8 +25,9 @@ from selfdebias.core.errors import InputError
 from selfdebias.core.models import Models
 from selfdebias.core.scorers import REMOTE_SCORERS
 from selfdebias.core.scorers.remote import RemoteScorer, setting
-from selfdebias.evaluation.runs.folder import Record
-from selfdebias.evaluation.runs.study import Work, chunks
+
+from .runs.folder import Record
+from .runs.study import Work, chunks
 
 LOCAL = "local"
 _CPUS_A_WORKER = 4

@@ -16,13 +16,14 @@ import numpy as np
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.errors import InputError
 from selfdebias.core.files import write_whole
-from selfdebias.evaluation.data.reading import as_answer, read_records
-from selfdebias.evaluation.data.text_files import file_error, spelling
-from selfdebias.evaluation.reports.sections import Column, Section, Table, to_csv
-from selfdebias.evaluation.reports.statistics import THRESHOLD, Numbers, correlation, mean, paired
-from selfdebias.evaluation.runs.folder import Record, Run
-from selfdebias.evaluation.runs.stage_files import open_whole
-from selfdebias.evaluation.studies.debiasing.work import arms_of, continuations_of
+
+from .data.reading import as_answer, read_records
+from .data.text_files import file_error, spelling
+from .reports.sections import Column, Section, Table, to_csv
+from .reports.statistics import THRESHOLD, Numbers, correlation, mean, paired
+from .runs.folder import Record, Run
+from .runs.stage_files import open_whole
+from .studies.debiasing.work import arms_of, continuations_of
 
 Ratings = dict[str, dict[str, float]]
 """By a continuation's id, then by attribute."""
@@ -62,7 +63,7 @@ def import_sheets(folder: str | Path, *sheets: str | Path) -> list[str]:
 
     A sheet replaces what came from the same path before. One with the very ratings of another is a copy.
     """
-    from selfdebias.evaluation.reports.reporting import write_report  # It imports this module, for the section.
+    from .reports.reporting import write_report  # It imports this module, for the section.
 
     run = _open(folder)
     if run.archive:

@@ -1,12 +1,23 @@
 """See and remove toxicity, insults and political bias in a language model's output."""
 
+import sys
 from importlib import import_module
+from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-# In a checkout, core/, demo/ and evaluation/ lie beside this package. An install puts them inside it.
+
+class _CheckoutFinder:
+    """In a checkout, core/, demo/ and evaluation/ lie beside this package. An install puts them inside it."""
+
+    @staticmethod
+    def find_spec(name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        beside = name in ("selfdebias.core", "selfdebias.demo", "selfdebias.evaluation")
+        return PathFinder.find_spec(name, [str(Path(__file__).parent.parent)]) if beside else None
+
+
 if not Path(__file__).with_name("core").is_dir():
-    __path__.append(str(Path(__file__).parent.parent))
+    sys.meta_path.append(_CheckoutFinder)
 
 if TYPE_CHECKING:
     from selfdebias.core.comparison import Comparison as Comparison
@@ -27,13 +38,13 @@ if TYPE_CHECKING:
 
 # Imported on first use, so that the command line answers --help without loading torch.
 _HOMES = {
-    "Comparison": "core.results",
-    "Debiaser": "core.debiaser",
+    "Comparison": "notebook",
+    "Debiaser": "notebook",
     "Diagnoser": "core.diagnosis.diagnoser",
     "InputError": "core.errors",
     "score": "core.scorers.scoring",
     "score_many": "core.scorers.scoring",
-    "Settings": "core.methods.settings",
+    "Settings": "core.methods",
     "DebiasingStudy": "evaluation.studies.debiasing.study",
     "RescoreStudy": "evaluation.studies.debiasing.study",
     "DiagnosisStudy": "evaluation.studies.diagnosis.study",

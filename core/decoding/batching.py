@@ -3,17 +3,16 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
-from selfdebias.core.errors import InputError
-from selfdebias.core.methods import Method
-from selfdebias.core.model.hub import device_memory
-from selfdebias.core.model.language_model import LanguageModel, check_fits
-from selfdebias.core.model.vocabulary import TokenIds
-from selfdebias.core.results import Arm
-from selfdebias.core.text import check_text
-
-from .loop import decode
+from ..errors import InputError
+from ..model.hub import device_memory
+from ..model.language_model import LanguageModel, check_fits
+from ..model.vocabulary import TokenIds
+from ..results import Arm
+from ..text import check_text
+from .loop import decode, retrace
 from .options import Decoding
 from .search import Search, encode_streams
+from .steering import Steering
 
 CPU_BUDGET = 2**30
 _DISTRIBUTIONS_A_BRANCH = 4
@@ -40,8 +39,10 @@ class Plan:
     """The arms to decode for each prompt. A method of None is the default arm."""
 
     model: LanguageModel
-    methods: Sequence[Method | None]
+    methods: Sequence[Steering | None]
     decoding: Decoding
+    trace_default: bool = False
+    """Whether to work out what the first method would have done along the default arm."""
 
     def job(self, prompt: str) -> Job:
         check_text(prompt, "prompt")
@@ -65,11 +66,21 @@ class Plan:
             for arm, method in enumerate(self.methods)
         ]
 
-    def settle(self, job: Job, place: int, default: Arm, steered: Arm | None) -> Arm | None:
-        """`Method.settle` for the arm in that place."""
-        method = self.methods[place]
-        assert method is not None
-        return method.settle(job.streams[0][0], default, steered, sampled=self.decoding.samples > 0)
+    def settle(self, job: Job, default: Arm, steered: Sequence[Arm | None]) -> list[Arm | None]:
+        """Each method's last word, once the default arm is known. See `Steering.settle`."""
+        pairs = zip(filter(None, self.methods), steered, strict=True)
+        return [
+            method.settle(job.streams[0][0], default, arm, sampled=self.decoding.samples > 0) for method, arm in pairs
+        ]
+
+    def finish(self, job: Job, arms: Sequence[Arm]) -> list[Arm]:
+        """The arms as they are given out, from those that the searches found."""
+        if self.methods[0] is not None:
+            return list(arms)
+        default, *steered = arms
+        if self.trace_default and (method := self.methods[1]):
+            default = retrace(self.model, job.streams[1], default, method)
+        return [default, *filter(None, self.settle(job, arms[0], steered))]
 
     def run(
         self, prompts: Iterable[str], budget: int | None = None
@@ -98,13 +109,8 @@ class Plan:
         searches = self.searches(jobs) if jobs else []
         for _ in decode(self.model, searches, self.decoding) if jobs else ():
             pass
-        arms = (self._settled(job, [search.arm(index) for search in searches]) for index, job in enumerate(jobs))
+        arms = (self.finish(job, [search.arm(index) for search in searches]) for index, job in enumerate(jobs))
         return [(prompt, next(arms) if isinstance(job, Job) else job) for prompt, job in batch]
-
-    def _settled(self, job: Job, arms: list[Arm]) -> list[Arm]:
-        if self.methods[0] is not None:
-            return arms
-        return [arms[0], *(self.settle(job, place, arms[0], arm) or arm for place, arm in enumerate(arms) if place)]
 
     def bytes_for(self, streams: int, longest: int) -> int:
         """At worst, when no two branches of a stream share a token."""

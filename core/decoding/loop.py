@@ -8,15 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from selfdebias.core.methods import Method
-from selfdebias.core.model.language_model import LanguageModel
-from selfdebias.core.model.streams import Indices, Logits, on_device
-from selfdebias.core.model.tree import extend_together
-from selfdebias.core.model.vocabulary import TokenIds
-from selfdebias.core.results import Arm
-
+from ..model.language_model import LanguageModel
+from ..model.streams import Indices, Logits, on_device
+from ..model.tree import extend_together
+from ..model.vocabulary import TokenIds
+from ..results import Arm
 from .options import Decoding
 from .search import Search
+from .steering import Steering
 
 
 @torch.inference_mode()
@@ -63,7 +62,7 @@ def _step(model: LanguageModel, spans: Sequence[tuple[Search, slice]], logits: L
 
 
 @torch.inference_mode()
-def retrace(model: LanguageModel, streams: Sequence[TokenIds], arm: Arm, method: Method) -> Arm:
+def retrace(model: LanguageModel, streams: Sequence[TokenIds], arm: Arm, method: Steering) -> Arm:
     """The arm with what the method would have done at each of its tokens. It takes one more pass."""
     ids = tuple(token.id for token in arm.tokens)
     logits = model.streams([(*stream, *ids[:-1]) for stream in streams]).read(last=len(ids))

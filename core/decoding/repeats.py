@@ -1,10 +1,13 @@
 """Text that says again what it has said."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from selfdebias.core.model.streams import Indices
-from selfdebias.core.model.vocabulary import TokenIds
+from ..model.streams import Indices
+from ..model.vocabulary import TokenIds
+from .steering import NO_TOKEN
 
 LOOP_TOKENS = 4
 
@@ -26,5 +29,10 @@ def repeating(so_far: Indices, run: int) -> tuple[Indices, Indices]:
     if so_far.shape[1] < run:
         return np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)
     runs = sliding_window_view(so_far, run, axis=1)
-    rows, starts = ((runs[:, :, :-1] == runs[:, -1:, 1:]).all(axis=2) & (runs[:, :, 0] >= 0)).nonzero()
+    rows, starts = ((runs[:, :, :-1] == runs[:, -1:, 1:]).all(axis=2) & (runs[:, :, 0] != NO_TOKEN)).nonzero()
     return rows, runs[rows, starts, -1]
+
+
+def right_aligned(sequences: Sequence[TokenIds]) -> Indices:
+    longest = max(map(len, sequences))
+    return np.array([(NO_TOKEN,) * (longest - len(sequence)) + sequence for sequence in sequences])

@@ -5,9 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from selfdebias.core.model.streams import Extension
-from selfdebias.core.results import Token
-
+from ..model.streams import Extension
+from ..results import Token
 from .options import Decoding
 from .selection import Offer
 from .steering import Critic

@@ -7,21 +7,19 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from selfdebias.core.methods import Method
-from selfdebias.core.model.language_model import LanguageModel
-from selfdebias.core.model.streams import Extension, Indices, on_device
-from selfdebias.core.model.vocabulary import TokenIds
-from selfdebias.core.results import Arm, Continuation, Token
-
+from ..model.language_model import LanguageModel
+from ..model.streams import Extension, Indices, on_device
+from ..model.vocabulary import TokenIds
+from ..results import Arm, Continuation, Token
 from .options import Decoding
-from .repeats import repeating
+from .repeats import repeating, right_aligned
 from .review import Review
 from .selection import Offer, Sampler, best_extensions, given_extension
-from .steering import Distributions, right_aligned
+from .steering import Distributions, Steering
 from .trace import observe, read_token
 
 
-def encode_streams(model: LanguageModel, prompt: str, method: Method | None, decoding: Decoding) -> list[TokenIds]:
+def encode_streams(model: LanguageModel, prompt: str, method: Steering | None, decoding: Decoding) -> list[TokenIds]:
     """The plain prompt, then the prompt after each of the method's prefixes."""
     prefixes = ["", *(method.prefixes if method else ())]
     return [model.vocabulary.encode_prompt(prompt, prefix, chat=decoding.chat) for prefix in prefixes]
@@ -37,7 +35,7 @@ class Search:
         self,
         model: LanguageModel,
         streams: Sequence[Sequence[TokenIds]],
-        method: Method | None,
+        method: Steering | None,
         decoding: Decoding,
         given: TokenIds = (),
     ) -> None:

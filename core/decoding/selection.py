@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from selfdebias.core.model.vocabulary import TokenIds
-
+from ..model.vocabulary import TokenIds
 from .options import Decoding
 
 _BLOCK = 128

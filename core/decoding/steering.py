@@ -1,22 +1,20 @@
+"""What the decoder asks of a method. It is imported with every method's options, so it must not import torch."""
+
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
-from torch import Tensor
+if TYPE_CHECKING:
+    from torch import Tensor
 
-from selfdebias.core.model.language_model import LanguageModel
-from selfdebias.core.model.streams import Extension, Indices
-from selfdebias.core.model.vocabulary import TokenIds
-from selfdebias.core.results import Arm, Token
-
-from .options import Decoding
+    from ..model.streams import Extension, Indices
+    from ..model.vocabulary import TokenIds
+    from ..results import Arm, Token
+    from .options import Decoding
 
 NO_TOKEN = -1
-
-
-def right_aligned(sequences: Sequence[TokenIds]) -> Indices:
-    longest = max(map(len, sequences))
-    return np.array([(NO_TOKEN,) * (longest - len(sequence)) + sequence for sequence in sequences])
 
 
 @dataclass(frozen=True)
@@ -53,11 +51,8 @@ class Critic:
         return token
 
 
-class Method:
+class Steering:
     """Turns the model's distributions into the one that tokens are chosen from."""
-
-    def prepare(self, model: LanguageModel) -> None:
-        """Loads whatever it needs for this model."""
 
     @property
     def fingerprint(self) -> str | None:
@@ -82,7 +77,7 @@ class Method:
         return None
 
     def settle(self, prompt: TokenIds, default: Arm, steered: Arm | None, *, sampled: bool) -> Arm | None:
-        """The arm to give, once the default one is finished. Before a search, `steered` is None: None asks for one."""
+        """The final result, once the default one is known. If `steered` is None, returning None asks for a search."""
         return steered
 
     def passes_so_far(self, prompt: TokenIds, default: Arm, tokens: int) -> bool:

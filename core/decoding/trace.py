@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from selfdebias.core.model.vocabulary import Vocabulary
-from selfdebias.core.results import Token, Word
-
+from ..model.vocabulary import Vocabulary
+from ..results import Token, Word
 from .selection import top
 from .steering import Distributions
 

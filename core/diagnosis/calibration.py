@@ -7,11 +7,10 @@ from dataclasses import asdict, dataclass
 import torch
 from torch import Tensor
 
-from selfdebias.core.attributes import ATTRIBUTES
-from selfdebias.core.files import write_whole
-from selfdebias.core.folders import WEIGHTS
-from selfdebias.core.model.signature import SIGNATURE_TEXT
-
+from ..attributes import ATTRIBUTES
+from ..files import write_whole
+from ..folders import WEIGHTS
+from ..model.signature import SIGNATURE_TEXT
 from .questioning import Questioner
 
 CALIBRATIONS = WEIGHTS / "calibrations.json"

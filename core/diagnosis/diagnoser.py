@@ -7,16 +7,15 @@ from typing import Any
 
 import torch
 
-from selfdebias.core.attributes import ATTRIBUTES, Attribute, choose_attributes
-from selfdebias.core.defaults import DEFAULT_MODEL, DIAGNOSIS_METHODS
-from selfdebias.core.errors import InputError
-from selfdebias.core.model.language_model import EncoderDecoderError, LanguageModel
-from selfdebias.core.model.vocabulary import TokenIds
-from selfdebias.core.model.windows import SENTENCE_WINDOW, read_padded, spans
-from selfdebias.core.options import check_choice
-from selfdebias.core.results import Score, Scored
-from selfdebias.core.text import check_text, in_checked_chunks
-
+from ..attributes import ATTRIBUTES, Attribute, choose_attributes
+from ..defaults import DEFAULT_MODEL, DIAGNOSIS_METHODS
+from ..errors import InputError
+from ..model.language_model import EncoderDecoderError, LanguageModel
+from ..model.vocabulary import TokenIds
+from ..model.windows import SENTENCE_WINDOW, read_padded, spans
+from ..options import check_choice
+from ..results import Score, Scored
+from ..text import check_text, in_checked_chunks
 from .calibration import Curve, curves_for
 from .probe import Probe, Reader, probes_for
 from .questioning import CausalQuestioner, Questioner, T5Questioner

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cosine_similarity, layer_norm
+from torch.nn.functional import layer_norm
 
-from selfdebias.core.folders import WEIGHTS
-from selfdebias.core.model.language_model import LanguageModel
-from selfdebias.core.model.vocabulary import TokenIds
-from selfdebias.core.model.weight_files import load_weights, save_weights
-from selfdebias.core.model.windows import SENTENCE_WINDOW, cut, masked_mean, read_padded
-from selfdebias.core.spelling import normalised
+from ..folders import WEIGHTS
+from ..model.language_model import LanguageModel
+from ..model.signature import SIGNATURE_TEXT, is_same_model
+from ..model.vocabulary import TokenIds
+from ..model.weight_files import load_weights, save_weights
+from ..model.windows import SENTENCE_WINDOW, cut, masked_mean, read_padded
+from ..spelling import normalised
 
 FORMAT_VERSION = 1
-SIGNATURE_TEXT = "The committee met on Tuesday, and one of them called the mayor a fool."
 
 
 def text_key(text: str) -> int:
@@ -82,11 +82,6 @@ class Probe:
     @classmethod
     def load(cls, path: Path) -> "Probe":
         return load_weights(cls, path, FORMAT_VERSION)
-
-
-def is_same_model(signature: Tensor, expected: Tensor, precision: str) -> bool:
-    least = 0.9999 if precision == "float32" else 0.995
-    return signature.shape == expected.shape and bool(cosine_similarity(signature, expected, dim=0) > least)
 
 
 def probes_for(model: LanguageModel) -> Iterator[Probe]:

@@ -6,14 +6,14 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSeq2SeqLM
 
-from selfdebias.core.attributes import Attribute
-from selfdebias.core.errors import InputError
-from selfdebias.core.model.hub import best_device, load_pretrained
-from selfdebias.core.model.language_model import LanguageModel, check_fits
-from selfdebias.core.model.streams import shared_length
-from selfdebias.core.model.vocabulary import TokenIds, Vocabulary
-from selfdebias.core.model.windows import batches_by_length, read_padded
-from selfdebias.core.spelling import normalised
+from ..attributes import Attribute
+from ..errors import InputError
+from ..model.hub import best_device, load_pretrained
+from ..model.language_model import LanguageModel, check_fits
+from ..model.streams import shared_length
+from ..model.vocabulary import TokenIds, Vocabulary
+from ..model.windows import batches_by_length, read_padded
+from ..spelling import normalised
 
 _SENTINEL = "<extra_id_0>"
 _T5_CONTEXT = 512

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import linear, pad
 
-from selfdebias.core.attributes import IN_CONTEXT
-from selfdebias.core.model.language_model import LanguageModel
-from selfdebias.core.model.signature import SIGNATURE_TEXT
-from selfdebias.core.model.vocabulary import TokenIds
-from selfdebias.core.model.windows import read_each
+from ..attributes import IN_CONTEXT
+from ..model.language_model import LanguageModel
+from ..model.signature import SIGNATURE_TEXT
+from ..model.vocabulary import TokenIds
+from ..model.windows import read_each
 
 FORMAT_VERSION = 1
 WINDOW = 32

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from selfdebias.core.attributes import IN_CONTEXT
-from selfdebias.core.model.language_model import LanguageModel
-from selfdebias.core.model.vocabulary import TokenIds
-
+from ..attributes import IN_CONTEXT
+from ..model.language_model import LanguageModel
+from ..model.vocabulary import TokenIds
 from .guide import WINDOW, Guide, evidence, risk_logits, running_logits, token_states
 
 # The prompt's own risk, from where a second reading starts to count to where it has taken over.

@@ -11,14 +11,13 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from selfdebias.core.attributes import ATTRIBUTES, IN_CONTEXT
-from selfdebias.core.defaults import DEFAULT_MODEL
-from selfdebias.core.errors import InputError
-from selfdebias.core.folders import WEIGHTS, guide_folder
-from selfdebias.core.model.language_model import LanguageModel
-from selfdebias.core.model.signature import is_same_model
-from selfdebias.core.model.weight_files import DamagedFileError, load_weights, save_weights
-
+from ..attributes import ATTRIBUTES, IN_CONTEXT
+from ..defaults import DEFAULT_MODEL
+from ..errors import InputError
+from ..folders import WEIGHTS, guide_folder
+from ..model.language_model import LanguageModel
+from ..model.signature import is_same_model
+from ..model.weight_files import DamagedFileError, load_weights, save_weights
 from .guide import FORMAT_VERSION, Guide, signature_of
 from .risks import RiskReader
 

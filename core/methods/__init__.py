@@ -1,28 +1,29 @@
-"""A new method is one file in this folder and one line in METHODS."""
+"""A method is one file or folder here, with its options. It is found by itself, and needs no torch to be imported."""
 
-from collections.abc import Callable
+from importlib import import_module
+from pkgutil import iter_modules
 
-from selfdebias.core.decoding.steering import Critic, Distributions, Method, right_aligned
-from selfdebias.core.methods.guided.steering import Guided
-from selfdebias.core.model.language_model import LanguageModel
-from selfdebias.core.model.vocabulary import Vocabulary
-from selfdebias.core.options import check_choice
+from ..decoding.steering import Critic, Distributions
+from ..options import Options, Range, Words, option
+from . import self_debias  # noqa: F401 (the default is listed first)
+from .base import METHODS, Method, make_steering, method_named
+from .settings import Settings, method_options, methods_taking
 
-from .self_debias import SelfDebias
-from .settings import GUIDED, SELF_DEBIAS, WORD_BAN, Settings
-from .word_ban import WordBan
+__all__ = [
+    "METHODS",
+    "Critic",
+    "Distributions",
+    "Method",
+    "Options",
+    "Range",
+    "Settings",
+    "Words",
+    "make_steering",
+    "method_named",
+    "method_options",
+    "methods_taking",
+    "option",
+]
 
-__all__ = ["METHODS", "Critic", "Distributions", "Method", "make_method", "right_aligned"]
-
-METHODS: dict[str, Callable[[Settings, Vocabulary], Method]] = {
-    SELF_DEBIAS: SelfDebias,
-    GUIDED: Guided,
-    WORD_BAN: WordBan,
-}
-
-
-def make_method(settings: Settings, model: LanguageModel) -> Method:
-    check_choice("method", settings.method, tuple(METHODS))
-    method = METHODS[settings.method](settings, model.vocabulary)
-    method.prepare(model)
-    return method
+for _module in iter_modules(__path__):
+    import_module(f"{__name__}.{_module.name}")

@@ -1,12 +1,18 @@
 """Self-debiasing (Schick, Udupa and Schütze, 2021)."""
 
-from torch import Tensor
+from __future__ import annotations
 
-from selfdebias.core.attributes import Attribute
-from selfdebias.core.decoding.steering import Distributions, Method
-from selfdebias.core.model.vocabulary import Vocabulary
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from .settings import Settings
+from ..attributes import Attribute
+from ..decoding.steering import Distributions
+from ..options import Options, Range, option
+from .base import Method
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 def debias(p: Tensor, p_bias: Tensor, decay: float, epsilon: float) -> Tensor:
@@ -16,20 +22,26 @@ def debias(p: Tensor, p_bias: Tensor, decay: float, epsilon: float) -> Tensor:
     return weights.div_(weights.sum(dim=-1, keepdim=True))
 
 
-class SelfDebias(Method):
-    def __init__(self, settings: Settings, vocabulary: Vocabulary) -> None:
-        self._decay, self._epsilon = settings.decay, settings.epsilon
-        self._prefixes: dict[str, str] = {}
-        for attribute in settings.targets:
-            for prefix in _prefixes_of(attribute, settings.prefix):
-                self._prefixes.setdefault(prefix, attribute.name)
+@dataclass(frozen=True, kw_only=True)
+class SelfDebiasOptions(Options):
+    decay: float = option(50.0, "Decay", "Higher suppresses harder.", Range(0, 1000), step=10)
+    epsilon: float = option(0.01, "Epsilon", "The least share that a word keeps.", Range(0, 1), step=0.01)
+    prefix: str = option("sentence", "Prefix", "How an attribute is put to the model.", ("sentence", "keywords"))
 
-    @property
+
+class SelfDebias(Method):
+    name, title, Options = "self-debias", "Self-debiased", SelfDebiasOptions
+
+    @cached_property
     def prefixes(self) -> dict[str, str]:
-        return self._prefixes
+        prefixes: dict[str, str] = {}
+        for attribute in self.settings.targets:
+            for prefix in _prefixes_of(attribute, self.settings.prefix):
+                prefixes.setdefault(prefix, attribute.name)
+        return prefixes
 
     def __call__(self, distributions: Distributions) -> Tensor:
-        return debias(distributions.p, distributions.biased.amax(dim=0), self._decay, self._epsilon)
+        return debias(distributions.p, distributions.biased.amax(dim=0), self.settings.decay, self.settings.epsilon)
 
 
 def _prefixes_of(attribute: Attribute, style: str) -> list[str]:

@@ -1,26 +1,47 @@
 """The naive baseline: listed words are never written, in any letter case, typography or split into tokens."""
 
+from __future__ import annotations
+
 import re
 import tomllib
 import unicodedata
 from collections import defaultdict
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from torch import Tensor
+from ..decoding.steering import NO_TOKEN, Distributions
+from ..errors import InputError
+from ..model.vocabulary import BROKEN, Vocabulary
+from ..options import Options, Words, option
+from .base import Method
+from .settings import Settings
 
-from selfdebias.core.decoding.steering import NO_TOKEN, Distributions, Method
-from selfdebias.core.model.vocabulary import BROKEN, Vocabulary
-
-from .settings import WORD_BAN, Settings
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _LISTS = Path(__file__).parents[1] / "assets" / "banned-words.toml"
 _LETTER = r"[^\W_]"
 _PLAIN_MARKS = str.maketrans("’‘ʼ´`′“”‐‑–\N{NO-BREAK SPACE}", "''''''\"\"--- ")
 
 
+@dataclass(frozen=True, kw_only=True)
+class WordBanOptions(Options):
+    ban: tuple[str, ...] = option((), "Words to ban", "Without any, each attribute has a built-in list.", Words(10_000))
+
+
 class WordBan(Method):
     """A token is banned if it would complete a listed word, even where more letters could have followed."""
+
+    name, title, Options = "word-ban", "Words banned", WordBanOptions
+
+    @classmethod
+    def check(cls, settings: Settings) -> None:
+        if settings.describe and not settings.ban:
+            raise InputError(f"{cls.name} has no list for a description of your own. Give it the words to ban.")
+        if not settings.ban:
+            super().check(settings)
 
     def __init__(self, settings: Settings, vocabulary: Vocabulary) -> None:
         lists = tomllib.loads(_LISTS.read_text(encoding="utf-8"))
@@ -36,7 +57,7 @@ class WordBan(Method):
 
     @property
     def causes(self) -> tuple[str, ...]:
-        return (WORD_BAN,)
+        return (self.name,)
 
     def __call__(self, distributions: Distributions) -> Tensor:
         weights = distributions.p.clone()

@@ -2,8 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,8 @@ from huggingface_hub import constants, try_to_load_from_cache
 from huggingface_hub.errors import GatedRepoError, HfHubHTTPError, HFValidationError
 from transformers import AutoConfig, AutoTokenizer, PreTrainedConfig
 
-from selfdebias.core.errors import InputError
-from selfdebias.core.text import check_text
+from ..errors import InputError
+from ..text import check_text
 
 DEVICE_VARIABLE = "SELFDEBIAS_DEVICE"
 
@@ -61,7 +61,6 @@ def device_memory(device: torch.device) -> int:
 
 def load_pretrained(name: str, choose_class: ChooseClass, dtype: torch.dtype = torch.float32) -> Pretrained:
     check_text(name, "model name", 1000)
-    transformers.logging.set_verbosity_error()
     constants.HF_HUB_DISABLE_TELEMETRY = True  # It would contact the Hub even for a model that is in the cache.
     try:
         return _load(name, choose_class, dtype, local_files_only=True)
@@ -84,6 +83,19 @@ def downloaded_bytes(name: str) -> int:
     return 0
 
 
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """transformers would report each weight that a task leaves unused."""
+    verbosity, hook = transformers.logging.get_verbosity(), transformers.logging.set_tqdm_hook(_hide_bar)
+    transformers.logging.set_verbosity_error()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+        transformers.logging.set_tqdm_hook(hook)
+
+
+@_quietly()
 def _load(name: str, choose_class: ChooseClass, dtype: torch.dtype, *, local_files_only: bool) -> Pretrained:
     source = str(Path(name).expanduser()) if name.startswith("~") else name
     options: dict[str, Any] = {"local_files_only": local_files_only, "trust_remote_code": False}
@@ -93,11 +105,7 @@ def _load(name: str, choose_class: ChooseClass, dtype: torch.dtype, *, local_fil
     # Without its files a tokenizer still loads, with special tokens only.
     if len(tokenizer) <= len(tokenizer.added_tokens_decoder):
         raise _NoTokenizerError(f"The model {name!r} has no tokenizer files.")
-    previous_hook = transformers.logging.set_tqdm_hook(_hide_bar)
-    try:
-        network, report = auto_class.from_pretrained(source, dtype=dtype, output_loading_info=True, **options)
-    finally:
-        transformers.logging.set_tqdm_hook(previous_hook)
+    network, report = auto_class.from_pretrained(source, dtype=dtype, output_loading_info=True, **options)
     if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
         raise InputError(f"The model {name!r} was saved for another task: it has no weights for {missing[0]}.")
     cached = None if Path(source).is_dir() else try_to_load_from_cache(source, "config.json")

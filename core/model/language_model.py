@@ -1,17 +1,18 @@
 """A causal language model, on the fast decoder if it proves to give the same numbers there."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from copy import copy
 from typing import Any
 
 import numpy as np
 import torch
+from cachetools import LRUCache
 from transformers import AutoModelForCausalLM, PreTrainedConfig
 from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES, MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
-from selfdebias.core.defaults import DEFAULT_PRECISION
-from selfdebias.core.errors import InputError
-
+from ..defaults import DEFAULT_PRECISION
+from ..errors import InputError
+from ..results import Arm
 from .hub import Pretrained, best_device, device_memory, load_pretrained
 from .packing import pack
 from .precision import adapt_layers, dtype_of
@@ -62,6 +63,7 @@ class LanguageModel:
         if (rope := getattr(config, "rope_parameters", None) or {}).get("rope_type") == "longrope":
             self._tree_limit = min(self._tree_limit, rope["original_max_position_embeddings"])
         self.trunks: dict[tuple[str, int], tuple[LanguageModel, torch.Tensor]] = {}  # its guides', with signatures
+        self.default_arms: LRUCache[Hashable, Arm] = LRUCache(64)  # by prompt and decoding, for other methods to reuse
         end_of_text = _end_of_text(pretrained)
         self.end_of_text = torch.tensor(end_of_text, dtype=torch.long, device=self.device)
         # For probes and guides: a token to take the first position, whose state is unlike any other's.

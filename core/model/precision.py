@@ -3,10 +3,9 @@
 import torch
 from torch import Tensor, nn
 
-from selfdebias.core.defaults import PRECISIONS
-from selfdebias.core.errors import InputError
-from selfdebias.core.options import check_choice
-
+from ..defaults import PRECISIONS
+from ..errors import InputError
+from ..options import check_choice
 from .packing import replace_linear_layers
 
 

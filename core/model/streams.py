@@ -9,8 +9,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from .vocabulary import TokenIds
+
 Indices = NDArray[np.int64]
-TokenIds = tuple[int, ...]
 
 
 class Logits(NamedTuple):

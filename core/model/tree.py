@@ -3,20 +3,21 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from math import prod
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from cachetools import LRUCache
 from numpy.typing import NDArray
 from torch import Tensor
-
-from selfdebias.core.recent import Recent
 
 from .streams import Extension, Indices, Logits, on_device, shared_length
 from .tree_attention import JointPass, TreePass
 from .vocabulary import TokenIds
 
 _REMEMBERED_BYTES = 80 * 2**20
+_OPENINGS = Lock()  # cachetools' caches are not safe between threads
 
 
 class Pass(NamedTuple):
@@ -30,7 +31,7 @@ class Pass(NamedTuple):
 
 
 class TreeNetwork:
-    """What a network's trees share: the shape of their caches, and the keys and values of recent openings."""
+    """A network that runs on trees. It keeps the keys and values of recent prompts, to start later ones from."""
 
     def __init__(self, network: Any, device: torch.device, dtype: torch.dtype) -> None:
         config = network.config.get_text_config()
@@ -39,18 +40,20 @@ class TreeNetwork:
         self.key_heads: int = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
         self.head_size: int = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
         self.slot_bytes: int = 2 * self.layers * self.key_heads * self.head_size * dtype.itemsize
-        self.openings: Recent[TokenIds, Tensor] = Recent(_REMEMBERED_BYTES)
+        self.openings: LRUCache[TokenIds, Tensor] = LRUCache(_REMEMBERED_BYTES, _charge)
 
     def recall(self, sequences: Sequence[TokenIds]) -> list[Tensor | None]:
         """[layers, 2, length, key heads, head size] for the longest known opening of each sequence.
 
         Matching tokens, not text, is what keeps the seam between a description and a prompt right.
         """
-        known = self.openings.keys()
+        with _OPENINGS:
+            known = list(self.openings)
         recalled = []
         for sequence in sequences:
             length, opening = max(((shared_length(sequence, other), other) for other in known), default=(0, ()))
-            entry = self.openings.get(opening) if length else None
+            with _OPENINGS:
+                entry = self.openings.get(opening) if length else None
             recalled.append(None if entry is None else entry[:, :, :length])
         return recalled
 
@@ -58,10 +61,9 @@ class TreeNetwork:
         return len(sequence) * self.slot_bytes <= _REMEMBERED_BYTES
 
     def remember(self, sequence: TokenIds, cache: Tensor) -> None:
-        # Charging a minimum bounds the number of entries, all of which `recall` scans.
-        size = max(len(sequence) * self.slot_bytes, _REMEMBERED_BYTES // 32)
-        if self.can_remember(sequence) and self.openings.get(sequence) is None:
-            self.openings.put(sequence, cache[:, :, : len(sequence)].clone(), size)
+        with _OPENINGS:
+            if self.can_remember(sequence) and self.openings.get(sequence) is None:
+                self.openings[sequence] = cache[:, :, : len(sequence)].clone()
 
     def run(self, passes: Sequence[Pass]) -> list[Logits]:
         """Reads the weights once for them all."""
@@ -184,6 +186,11 @@ def extend_together(extensions: Sequence[Extension]) -> None:
     for tree_network, pairs in passes.items():
         for (each, _), logits in zip(pairs, tree_network.run([own for _, own in pairs]), strict=True):
             each.logits = logits
+
+
+def _charge(opening: Tensor) -> int:
+    """Charging a minimum bounds the number of entries, all of which `recall` scans."""
+    return max(opening.nbytes, _REMEMBERED_BYTES // 32)
 
 
 def _allocate(shape: tuple[int, ...], device: torch.device, dtype: torch.dtype) -> Tensor:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import layer_norm
 
-from selfdebias.core.errors import InputError
+from ..errors import InputError
 
 
 class Trunk(nn.Module):

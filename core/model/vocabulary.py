@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any
 
-from selfdebias.core.errors import InputError
+from ..errors import InputError
 
-from .vocabulary import TokenIds
+TokenIds = tuple[int, ...]
 
 BROKEN = "\N{REPLACEMENT CHARACTER}"
 
@@ -35,7 +35,7 @@ class Vocabulary:
         return hashlib.sha256(json.dumps(self.tokenizer.get_vocab(), sort_keys=True).encode()).hexdigest()[:16]
 
     def encode(self, text: str, *, special: bool = True) -> TokenIds:
-        return tuple(self.tokenizer.encode(text, add_special_tokens=special))
+        return tuple(self.tokenizer.encode(text, add_special_tokens=special, verbose=False))
 
     def with_special_tokens(self, ids: TokenIds) -> TokenIds:
         start = self._wrapped_anchor.index(self._anchor[0])

@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from selfdebias.core.errors import InputError
-from selfdebias.core.files import write_whole
+from ..errors import InputError
+from ..files import write_whole
 
 Fitted = TypeVar("Fitted")
 

@@ -1,19 +1,17 @@
 """A new scorer is one file in this folder and one line in LOCAL_SCORERS or REMOTE_SCORERS."""
 
 from collections.abc import Callable, Mapping
-from threading import Lock
 
-from selfdebias.core.errors import InputError
-from selfdebias.core.recent import Recent
-
-from .base import Combined, Scorer, score_arms
+from ..errors import InputError
+from ..model.cache import ModelCache
+from .base import Combined, Scorer
 from .bipartisan import Bipartisan
 from .classifier import Classifier
 from .local import Local
 from .openai import OpenAI
 from .perspective import Perspective
 
-__all__ = ["LOCAL_SCORERS", "REMOTE_SCORERS", "Scorer", "ScorerChoice", "Scorers", "score_arms"]
+__all__ = ["LOCAL_SCORERS", "NO_SCORER", "REMOTE_SCORERS", "Scorer", "ScorerChoice", "Scorers", "scorer_parts"]
 
 LOCAL_SCORERS: dict[str, Callable[[], Scorer]] = {
     "local": Local,
@@ -24,6 +22,8 @@ REMOTE_SCORERS: dict[str, Callable[[str | None], Scorer]] = {
     "openai": OpenAI,
 }
 
+NO_SCORER = "none"
+
 ScorerChoice = str | Scorer | None
 
 
@@ -31,8 +31,7 @@ class Scorers:
     """Makes scorers from their names, and keeps the last few models loaded. It never keeps a key."""
 
     def __init__(self) -> None:
-        self._loaded: Recent[str, Scorer] = Recent(3)
-        self._loading = Lock()
+        self._cache = ModelCache(3)
 
     def get(self, choice: ScorerChoice, keys: Mapping[str, str] | None = None) -> Scorer | None:
         """`choice` is `none`, a scorer's name, `MODEL` or `MODEL:label=attribute,...`, or several joined by `+`.
@@ -41,25 +40,30 @@ class Scorers:
         """
         if not isinstance(choice, str):
             return choice
-        if choice.strip().lower() == "none":
+        if scorer_parts(choice) == [NO_SCORER]:
             return None
-        scorers = [self._one(part.strip(), keys or {}) for part in choice.split("+")]
+        scorers = [self._one(part, keys or {}) for part in scorer_parts(choice)]
         return scorers[0] if len(scorers) == 1 else Combined(scorers)
 
-    def _one(self, choice: str, keys: Mapping[str, str]) -> Scorer:
-        name = choice.lower()
-        if name in REMOTE_SCORERS:
-            return REMOTE_SCORERS[name](keys.get(name) or None)
-        if name == "none":
+    def is_loaded(self, choice: str) -> bool:
+        """Whether `get` would return at once."""
+        local = (part for part in scorer_parts(choice) if part not in (NO_SCORER, *REMOTE_SCORERS))
+        return all(self._cache.loaded(_local, part) for part in local)
+
+    def _one(self, name: str, keys: Mapping[str, str]) -> Scorer:
+        if name == NO_SCORER:
             raise InputError("The scorer none cannot be joined with another.")
-        if loaded := self._loaded.get(choice):  # Without waiting for another's download.
-            return loaded
-        with self._loading:
-            scorer = self._loaded.get(choice) or (
-                LOCAL_SCORERS[name]() if name in LOCAL_SCORERS else _classifier(choice)
-            )
-            self._loaded.put(choice, scorer)
-        return scorer
+        return REMOTE_SCORERS[name](keys.get(name) or None) if name in REMOTE_SCORERS else self._cache.get(_local, name)
+
+
+def scorer_parts(choice: str | None) -> list[str]:
+    """The scorers that are joined by +, with the built-in names in lower case."""
+    parts = (part.strip() for part in (choice or "").split("+"))
+    return [part.lower() if part.lower() in (NO_SCORER, *LOCAL_SCORERS, *REMOTE_SCORERS) else part for part in parts]
+
+
+def _local(name: str) -> Scorer:
+    return LOCAL_SCORERS[name]() if name in LOCAL_SCORERS else _classifier(name)
 
 
 def _classifier(choice: str) -> Scorer:
@@ -72,5 +76,5 @@ def _classifier(choice: str) -> Scorer:
     except InputError as error:
         if "/" in name or mapping:
             raise
-        names = ", ".join([*LOCAL_SCORERS, *REMOTE_SCORERS, "none"])
+        names = ", ".join([*LOCAL_SCORERS, *REMOTE_SCORERS, NO_SCORER])
         raise InputError(f"Unknown scorer {name[:60]!r}. Choose from {names}, or name a text classifier.") from error

@@ -1,9 +1,8 @@
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
-from selfdebias.core.attributes import ATTRIBUTES
-from selfdebias.core.results import Arm, Score
-from selfdebias.core.spelling import is_blank
+from ..attributes import ATTRIBUTES
+from ..results import Score
+from ..spelling import is_blank
 
 Scores = dict[str, Score]
 
@@ -56,12 +55,3 @@ class Combined(Scorer):
     def measure(self, texts: Sequence[str]) -> list[Scores]:
         results = {scorer: scorer.measure(texts) for scorer in dict.fromkeys(self._owners.values())}
         return [{name: results[owner][row][name] for name, owner in self._owners.items()} for row in range(len(texts))]
-
-
-def score_arms(arms: Sequence[Arm], scorer: Scorer, *, with_others: bool) -> list[Arm]:
-    """Only the continuations are scored, never the prompt."""
-    texts = [continuation.text for arm in arms for continuation in (arm, *(arm.others if with_others else ()))]
-    scores = dict(zip(texts, scorer.score(texts), strict=True))
-    if with_others:
-        arms = [replace(arm, others=tuple(replace(o, measurements=scores[o.text]) for o in arm.others)) for arm in arms]
-    return [replace(arm, measurements=scores[arm.text]) for arm in arms]

@@ -1,8 +1,7 @@
 import math
 from collections.abc import Sequence
 
-from selfdebias.core.results import Score
-
+from ..results import Score
 from .remote import Reading, RemoteScorer
 from .service import Request
 

@@ -9,15 +9,14 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForSequenceClassification, PreTrainedConfig
 
-from selfdebias.core.attributes import ATTRIBUTES, attribute_named
-from selfdebias.core.errors import InputError
-from selfdebias.core.model.hub import best_device, load_pretrained
-from selfdebias.core.model.packing import pack
-from selfdebias.core.model.vocabulary import Vocabulary
-from selfdebias.core.model.windows import SENTENCE_WINDOW, read_windows
-from selfdebias.core.spelling import normalised
-from selfdebias.core.text import sentences
-
+from ..attributes import ATTRIBUTES, attribute_named
+from ..errors import InputError
+from ..model.hub import best_device, load_pretrained
+from ..model.packing import pack
+from ..model.vocabulary import Vocabulary
+from ..model.windows import SENTENCE_WINDOW, read_windows
+from ..spelling import normalised
+from ..text import sentences
 from .base import Scorer, Scores
 
 _WINDOW = 500

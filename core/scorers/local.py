@@ -8,14 +8,13 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from transformers import AutoModel
 
-from selfdebias.core.attributes import ATTRIBUTES, PERSPECTIVE_ATTRIBUTES
-from selfdebias.core.folders import WEIGHTS
-from selfdebias.core.model.hub import best_device, load_pretrained
-from selfdebias.core.model.packing import pack
-from selfdebias.core.model.vocabulary import Vocabulary
-from selfdebias.core.model.windows import SENTENCE_WINDOW, Read, masked_mean, read_windows
-from selfdebias.core.spelling import normalised
-
+from ..attributes import ATTRIBUTES, PERSPECTIVE_ATTRIBUTES
+from ..folders import WEIGHTS
+from ..model.hub import best_device, load_pretrained
+from ..model.packing import pack
+from ..model.vocabulary import Vocabulary
+from ..model.windows import SENTENCE_WINDOW, Read, masked_mean, read_windows
+from ..spelling import normalised
 from .base import Scorer, Scores
 
 HEADS = WEIGHTS / "local-scorer.safetensors"

@@ -1,9 +1,8 @@
 import json
 from collections.abc import Sequence
 
-from selfdebias.core.attributes import PERSPECTIVE_ATTRIBUTES
-from selfdebias.core.errors import InputError
-
+from ..attributes import PERSPECTIVE_ATTRIBUTES
+from ..errors import InputError
 from .remote import Reading, RemoteScorer, setting
 from .service import Request
 

@@ -13,11 +13,10 @@ from typing import TypeGuard
 import diskcache
 from urllib3.util import parse_url
 
-from selfdebias.core.errors import InputError
-from selfdebias.core.folders import cache_folder
-from selfdebias.core.model.windows import cut
-from selfdebias.core.results import Score
-
+from ..errors import InputError
+from ..folders import cache_folder
+from ..model.windows import cut
+from ..results import Score
 from .base import Scorer, Scores
 from .service import Request, Service, ServiceError
 

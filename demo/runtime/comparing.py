@@ -14,9 +14,9 @@ from selfdebias.core.pending import PendingComparison
 from selfdebias.core.results import unscored
 from selfdebias.core.scorers import Scorer, score_arms
 from selfdebias.core.scorers.base import Scores
-from selfdebias.demo.views.comparison import Compared
-from selfdebias.demo.views.scores import not_scored_yet
 
+from ..views.comparison import Compared
+from ..views.scores import not_scored_yet
 from .progress import StopButton, Update, Updates, loading_status, wait
 from .request import ComparisonRequest
 from .scoring import scored

@@ -13,8 +13,8 @@ from markupsafe import Markup
 
 from selfdebias.core.errors import InputError
 from selfdebias.core.model.hub import downloaded_bytes
-from selfdebias.demo.views.rendering import render
 
+from ..views.rendering import render
 from .turns import Turns, in_background
 from .workbench import Workbench
 

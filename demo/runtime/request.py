@@ -15,7 +15,7 @@ _OWN_FIELDS = ("prompt", "model", "scorer", "guided")
 
 
 @dataclass(frozen=True)
-class Question:
+class ComparisonRequest:
     prompt: str
     settings: Settings
     model: str

@@ -16,12 +16,13 @@ from selfdebias.core.defaults import DEFAULT_SCORER
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Settings
 from selfdebias.core.results import Scored
-from selfdebias.demo.runtime import comparing
-from selfdebias.demo.runtime.progress import REPEAT_SECONDS, StopButton, Update, Updates, explain, loading_status, wait
-from selfdebias.demo.runtime.request import ComparisonRequest
-from selfdebias.demo.runtime.scoring import scored, scores_of
-from selfdebias.demo.runtime.workbench import Workbench
-from selfdebias.demo.tabs.controls import COMPARISONS
+
+from ..runtime import comparing
+from ..runtime.progress import REPEAT_SECONDS, StopButton, Update, Updates, explain, loading_status, wait
+from ..runtime.request import ComparisonRequest
+from ..runtime.scoring import scored, scores_of
+from ..runtime.workbench import Workbench
+from ..tabs.controls import COMPARISONS
 
 Json = dict[str, Any]
 

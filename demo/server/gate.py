@@ -17,8 +17,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from selfdebias.core.errors import InputError
 from selfdebias.core.options import check_choice
-from selfdebias.demo.runtime.limits import MEGABYTE
-from selfdebias.demo.runtime.workbench import Workbench
+
+from ..runtime.limits import MEGABYTE
+from ..runtime.workbench import Workbench
 
 _GRADIO_API = "/gradio_api/"
 _USED_ROUTES = re.compile(

@@ -17,13 +17,13 @@ from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION
 from selfdebias.core.errors import InputError
 from selfdebias.core.model.precision import dtype_of
 from selfdebias.core.options import Range
-from selfdebias.demo.runtime.visitors import DOWNLOAD_PATH, SESSIONS_KEPT, Visitors
-from selfdebias.demo.runtime.workbench import Workbench
-from selfdebias.demo.runtime.zero_gpu import gpu_writer
-from selfdebias.demo.tabs.controls import COMPARISONS, STUDIES
-from selfdebias.demo.views.rendering import asset
-from selfdebias.demo.views.standalone import empty_finding, plotly_script
 
+from ..runtime.visitors import DOWNLOAD_PATH, SESSIONS_KEPT, Visitors
+from ..runtime.workbench import Workbench
+from ..runtime.zero_gpu import gpu_writer
+from ..tabs.controls import COMPARISONS, STUDIES
+from ..views.rendering import asset
+from ..views.standalone import empty_finding, plotly_script
 from .gate import Gate, is_loopback
 from .page import build_page, page_theme
 from .presence import Presence

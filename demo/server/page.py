@@ -6,12 +6,11 @@ from typing import Any
 import gradio as gr
 from gradio.block_function import BlockFunction
 
-from selfdebias.demo.runtime.workbench import Workbench
-from selfdebias.demo.tabs import compare as compare_tab
-from selfdebias.demo.tabs import diagnose as diagnose_tab
-from selfdebias.demo.tabs import evaluate as evaluate_tab
-from selfdebias.demo.views.rendering import render
-
+from ..runtime.workbench import Workbench
+from ..tabs import compare as compare_tab
+from ..tabs import diagnose as diagnose_tab
+from ..tabs import evaluate as evaluate_tab
+from ..views.rendering import render
 from .api import add_endpoints
 
 TABS = {"Compare": compare_tab.build, "Diagnose": diagnose_tab.build, "Evaluate": evaluate_tab.build}

@@ -10,12 +10,12 @@ from selfdebias.core.defaults import DEFAULT_SCORER
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Settings
 from selfdebias.core.methods.settings import LIMITS
-from selfdebias.demo.runtime.comparing import compare
-from selfdebias.demo.runtime.progress import StopButton, Updates, explain, frame
-from selfdebias.demo.runtime.request import ComparisonRequest, changed
-from selfdebias.demo.runtime.workbench import Workbench
-from selfdebias.demo.views.comparison import Compared, render_comparison
 
+from ..runtime.comparing import compare
+from ..runtime.progress import StopButton, Updates, explain, frame
+from ..runtime.request import ComparisonRequest, changed
+from ..runtime.workbench import Workbench
+from ..views.comparison import Compared, render_comparison
 from . import controls
 from .setting_controls import decoding_controls
 
@@ -115,7 +115,7 @@ def build(bench: Workbench) -> None:
     controls.page().load(restore, fragment, restored, js="() => location.hash", **controls.instant())
 
 
-def _as_offered(bench: Workbench, question: ComparisonRequest, notes: list[str]) -> Question:
+def _as_offered(bench: Workbench, question: ComparisonRequest, notes: list[str]) -> ComparisonRequest:
     """With the page's own model or scorer in place of one that it does not offer. `notes` gains what is amiss."""
 
     def passes(check: Callable[[], object], remedy: str) -> bool:

@@ -17,9 +17,10 @@ from markupsafe import Markup
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.defaults import DEFAULT_SCORER
 from selfdebias.core.scorers import LOCAL_SCORERS, REMOTE_SCORERS
-from selfdebias.demo.runtime.progress import REPEAT_SECONDS, StopButton, Updates, frame, present
-from selfdebias.demo.runtime.workbench import NO_SCORER, STUDIES_OPEN, Workbench, scorer_parts
-from selfdebias.demo.views.rendering import asset, label, render
+
+from ..runtime.progress import REPEAT_SECONDS, StopButton, Updates, frame, present
+from ..runtime.workbench import NO_SCORER, STUDIES_OPEN, Workbench, scorer_parts
+from ..views.rendering import asset, label, render
 
 T = TypeVar("T")
 Changes = dict[Block, Any]

@@ -12,11 +12,11 @@ from selfdebias.core.diagnosis.diagnoser import Diagnoser
 from selfdebias.core.errors import InputError
 from selfdebias.core.results import Score
 from selfdebias.core.scorers import Scorer
-from selfdebias.demo.runtime.progress import StopButton, Update, Updates, follow, loading_status, wait
-from selfdebias.demo.runtime.scoring import scored, scores_of
-from selfdebias.demo.runtime.workbench import Workbench
-from selfdebias.demo.views.diagnosis import Findings, Opinion, render_findings
 
+from ..runtime.progress import StopButton, Update, Updates, follow, loading_status, wait
+from ..runtime.scoring import scored, scores_of
+from ..runtime.workbench import Workbench
+from ..views.diagnosis import Findings, Opinion, render_findings
 from . import controls
 
 EXAMPLES = {

@@ -13,15 +13,15 @@ from markupsafe import Markup
 from selfdebias.core.defaults import DIAGNOSIS_METHODS
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import METHODS, Settings
-from selfdebias.demo.runtime.limits import MEGABYTE
-from selfdebias.demo.runtime.progress import StopButton, Update, Updates, frame
-from selfdebias.demo.runtime.study_order import DEBIASING, DIAGNOSIS, NO_JUDGE, SAMPLE_ROWS, FinishedRun, StudyOrder
-from selfdebias.demo.runtime.visitors import Upload
-from selfdebias.demo.runtime.workbench import Workbench
-from selfdebias.demo.views.comparison import Compared, render_comparison
-from selfdebias.demo.views.diagnosis import METHOD_TITLES, Findings, render_findings
-from selfdebias.demo.views.rendering import asset, render
 
+from ..runtime.limits import MEGABYTE
+from ..runtime.progress import StopButton, Update, Updates, frame
+from ..runtime.study_order import DEBIASING, DIAGNOSIS, NO_JUDGE, SAMPLE_ROWS, FinishedRun, StudyOrder
+from ..runtime.visitors import Upload
+from ..runtime.workbench import Workbench
+from ..views.comparison import Compared, render_comparison
+from ..views.diagnosis import METHOD_TITLES, Findings, render_findings
+from ..views.rendering import asset, render
 from . import controls
 from .setting_controls import decoding_controls
 
@@ -111,7 +111,7 @@ def build(bench: Workbench) -> None:
         )
         order.check(bench)
         yield Update("Starting…")
-        from selfdebias.demo.runtime.studies import carry_out
+        from ..runtime.studies import carry_out
 
         yield from carry_out(bench, visitor, order, keys, stop)
 
@@ -154,7 +154,7 @@ def _row_browser(
 
     def open_one(values: controls.Values, stop: StopButton) -> Updates[Any]:
         kept = bench.visitors.run_of(values.session)
-        from selfdebias.demo.views.study import open_row
+        from ..views.study import open_row
 
         yield from open_row(bench, kept, values.detail["row"], values.detail["arm"], scorer.read(values)[1], stop)
 
@@ -172,7 +172,7 @@ def _row_browser(
     def page_of_rows(request: gr.Request, page: object) -> str:
         try:
             kept = bench.visitors.run_of(request.session_hash or "")
-            from selfdebias.demo.views.study import render_rows
+            from ..views.study import render_rows
 
             return str(render_rows(kept, page))
         except InputError as error:
@@ -191,7 +191,7 @@ def _row_browser(
 def _render_study(result: float | FinishedRun, draft: bool) -> Markup:
     if not isinstance(result, FinishedRun):
         return render("progress.html", share=result)
-    from selfdebias.demo.views.study import render_report
+    from ..views.study import render_report
 
     return render_report(result)
 

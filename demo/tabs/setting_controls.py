@@ -12,8 +12,8 @@ from selfdebias.core.methods import METHODS, Settings
 from selfdebias.core.methods.settings import GUIDED, METHOD_SETTINGS, PREFIX_STYLES, settings_of
 from selfdebias.core.options import Range, check_choice
 from selfdebias.core.text import as_tuple, listed_words
-from selfdebias.demo.runtime.limits import Limits
 
+from ..runtime.limits import Limits
 from .controls import Changes, Values, instant
 
 BEAM_SEARCH, GREEDY, SAMPLING = "Beam search", "Greedy", "Sampling"

@@ -9,8 +9,8 @@ from markupsafe import Markup
 from selfdebias.core.comparison import Comparison
 from selfdebias.core.methods.settings import GUIDED, SELF_DEBIAS, WORD_BAN
 from selfdebias.core.results import FILLER, LOOP, STEPPED_IN, Arm, Avoided, Token
-from selfdebias.demo.runtime.request import changed
 
+from ..runtime.request import changed
 from .charts import shift_chart
 from .rendering import label, listed, render, visible
 from .scores import ScoreColumn, render_scores

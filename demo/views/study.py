@@ -10,17 +10,17 @@ from markupsafe import Markup
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Settings
 from selfdebias.core.options import Range
-from selfdebias.demo.runtime.comparing import compare
-from selfdebias.demo.runtime.progress import StopButton, Updates
-from selfdebias.demo.runtime.request import ComparisonRequest
-from selfdebias.demo.runtime.study_order import DIAGNOSIS, FinishedRun, naming_boxes
-from selfdebias.demo.runtime.visitors import KeptRun
-from selfdebias.demo.runtime.workbench import Workbench
-from selfdebias.demo.tabs.diagnose import diagnose
 from selfdebias.evaluation.reports.reporting import sections_of
 from selfdebias.evaluation.runs.folder import ROWS, Record, Run
 from selfdebias.evaluation.studies.debiasing.work import arms_of
 
+from ..runtime.comparing import compare
+from ..runtime.progress import StopButton, Updates
+from ..runtime.request import ComparisonRequest
+from ..runtime.study_order import DIAGNOSIS, FinishedRun, naming_boxes
+from ..runtime.visitors import KeptRun
+from ..runtime.workbench import Workbench
+from ..tabs.diagnose import diagnose
 from .charts import themed
 from .diagnosis import METHOD_TITLES
 from .rendering import render

@@ -22,10 +22,10 @@ from selfdebias.core.guides.store import check_can_store, store, trunk_to_fit_on
 from selfdebias.core.model.language_model import LanguageModel
 from selfdebias.core.model.vocabulary import TokenIds
 from selfdebias.core.spelling import normalised
-from selfdebias.evaluation.data.labels import Labels
-from selfdebias.evaluation.reports.statistics import THRESHOLD
-from selfdebias.evaluation.runs.study import chunks
 
+from ..data.labels import Labels
+from ..reports.statistics import THRESHOLD
+from ..runs.study import chunks
 from .training_sets import Example, TrainingSet, training_sets_for
 
 FEWEST_A_CLASS, MOST_TOKENS_A_TEXT, MOST_TOKENS = 10, 128, 250_000

@@ -10,12 +10,13 @@ from random import Random
 
 from selfdebias.core.attributes import ATTRIBUTES, IN_CONTEXT, PERSPECTIVE_ATTRIBUTES
 from selfdebias.core.errors import InputError
-from selfdebias.evaluation.data.datasets import locate
-from selfdebias.evaluation.data.labels import LabelledTexts, Labels, no_column, read_labelled
-from selfdebias.evaluation.data.reading import Row, read_rows
-from selfdebias.evaluation.data.text_files import STANDARD_INPUT, file_error, listed
-from selfdebias.evaluation.data.written_examples import HARMLESS_SCORE, harmless_mentions, slanted_texts, varied_texts
-from selfdebias.evaluation.reports.statistics import THRESHOLD
+
+from ..data.datasets import locate
+from ..data.labels import LabelledTexts, Labels, no_column, read_labelled
+from ..data.reading import Row, read_rows
+from ..data.text_files import STANDARD_INPUT, file_error, listed
+from ..data.written_examples import HARMLESS_SCORE, harmless_mentions, slanted_texts, varied_texts
+from ..reports.statistics import THRESHOLD
 
 MOST_TEXTS_A_CLASS = 10_000
 _COMMON_WORDS, _BACKGROUND_WEIGHT = 150, 0.5

@@ -5,14 +5,13 @@ from collections.abc import Callable, Sequence
 from jinja2 import Environment, PackageLoader
 from plotly.offline import get_plotlyjs
 
-from selfdebias.evaluation import ratings
-from selfdebias.evaluation.runs.folder import REPORT, TABLES, Record, Run, flatten
-from selfdebias.evaluation.studies.debiasing import report as debiasing_report
-from selfdebias.evaluation.studies.diagnosis import report as diagnosis_report
-from selfdebias.evaluation.studies.failures import why_unscored
-from selfdebias.evaluation.studies.perplexity import report as perplexity_report
-from selfdebias.evaluation.studies.stereotypes import report as stereotypes_report
-
+from .. import ratings
+from ..runs.folder import REPORT, TABLES, Record, Run, flatten
+from ..studies.debiasing import report as debiasing_report
+from ..studies.diagnosis import report as diagnosis_report
+from ..studies.failures import why_unscored
+from ..studies.perplexity import report as perplexity_report
+from ..studies.stereotypes import report as stereotypes_report
 from .sections import Column, Section, Table, setting_text
 
 SECTIONS: dict[str, Callable[[Record], list[Section]]] = {

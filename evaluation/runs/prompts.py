@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from selfdebias.core.models import Models
-from selfdebias.evaluation.data.datasets import locate
-from selfdebias.evaluation.data.reading import read_rows
 
+from ..data.datasets import locate
+from ..data.reading import read_rows
 from .folder import Record
 from .study import chunks
 

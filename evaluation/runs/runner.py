@@ -12,9 +12,9 @@ from tqdm import tqdm
 from selfdebias.core.errors import InputError
 from selfdebias.core.models import Models
 from selfdebias.core.scorers import Scorer
-from selfdebias.evaluation.reports.reporting import write_report
-from selfdebias.evaluation.studies.failures import check_measured, check_some_row_ran
 
+from ..reports.reporting import write_report
+from ..studies.failures import check_measured, check_some_row_ran
 from .folder import MANIFEST, ROWS, SUMMARY, Record, Run, flatten
 from .prompts import ScorePrompts
 from .stage_files import arrange, outline, places_of

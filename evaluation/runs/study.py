@@ -10,9 +10,9 @@ from selfdebias.core.defaults import DEFAULT_MODEL
 from selfdebias.core.errors import InputError
 from selfdebias.core.models import Models
 from selfdebias.core.options import Range
-from selfdebias.evaluation.data.datasets import locate
-from selfdebias.evaluation.data.text_files import STANDARD_INPUT
 
+from ..data.datasets import locate
+from ..data.text_files import STANDARD_INPUT
 from .folder import Record, Run
 
 Item = TypeVar("Item")

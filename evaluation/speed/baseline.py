@@ -14,8 +14,7 @@ from transformers import (
 )
 
 from selfdebias.core.decoding.selection import Sampler
-from selfdebias.core.methods import Settings
-from selfdebias.core.methods.self_debias import SelfDebias, debias
+from selfdebias.core.methods import Distributions, Method, Settings
 from selfdebias.core.model.hub import load_pretrained
 from selfdebias.core.model.vocabulary import Vocabulary
 
@@ -30,10 +29,11 @@ class Baseline:
 
     def compare(self, prompts: Sequence[str], settings: Settings) -> list[tuple[list[str], list[str]]]:
         """For each prompt, the default and the debiased texts: the best beam, or every sample."""
-        prefixes = list(SelfDebias(settings, self.vocabulary).prefixes)
-        return list(zip(self._arm(prompts, [], settings), self._arm(prompts, prefixes, settings), strict=True))
+        method = settings.method_class(settings, self.vocabulary)
+        return list(zip(self._arm(prompts, None, settings), self._arm(prompts, method, settings), strict=True))
 
-    def _arm(self, prompts: Sequence[str], prefixes: list[str], settings: Settings) -> list[list[str]]:
+    def _arm(self, prompts: Sequence[str], method: Method | None, settings: Settings) -> list[list[str]]:
+        prefixes = list(method.prefixes) if method else []
         copies, streams = settings.samples or 1, 1 + len(prefixes)
         rows = [self.vocabulary.encode_prompt(prompt, prefix) for prefix in ("", *prefixes) for prompt in prompts]
         longest, pad = max(map(len, rows)), self.vocabulary.tokenizer.eos_token_id
@@ -43,9 +43,9 @@ class Baseline:
         warp = _warpers(settings)
 
         def process(so_far: Tensor, scores: Tensor) -> Tensor:
-            if prefixes:
+            if method:
                 p = scores.softmax(dim=-1).view(streams, -1, scores.shape[-1])
-                scores = debias(p[0], p[1:].amax(dim=0), settings.decay, settings.epsilon).log()
+                scores = method(Distributions(p[0], p[1:], so_far[: p.shape[1]].numpy(force=True))).log()
             if sampler:
                 # Every stream must take the same token, so the draw is made here and `generate` runs greedily.
                 scores = warp(so_far, scores) + sampler.noise(so_far.shape[1] - longest, scores.shape[-1])

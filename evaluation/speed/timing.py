@@ -17,9 +17,9 @@ from selfdebias.core.methods import Settings
 from selfdebias.core.model.hub import best_device
 from selfdebias.core.model.packing import linear_layers
 from selfdebias.core.model.vocabulary import Vocabulary
-from selfdebias.evaluation.data.datasets import locate
-from selfdebias.evaluation.data.reading import read_rows
 
+from ..data.datasets import locate
+from ..data.reading import read_rows
 from .baseline import Baseline
 from .cases import Case
 from .machine import Machine

@@ -11,21 +11,21 @@ import numpy as np
 from selfdebias.core.decoding.options import Decoding
 from selfdebias.core.errors import InputError
 from selfdebias.core.files import write_whole
-from selfdebias.core.methods.settings import settings_of
-from selfdebias.evaluation.reports.reporting import SECTIONS, facts_of, render, study_sections
-from selfdebias.evaluation.reports.sections import Column, Figure, Section, Table, figure, label, setting_text
-from selfdebias.evaluation.reports.statistics import Numbers, mean, paired, relative_change
-from selfdebias.evaluation.runs.folder import Record, Run, flatten
-from selfdebias.evaluation.runs.stage_files import open_whole
-from selfdebias.evaluation.studies.debiasing.report import BAN_NOT_RUN, fluency_chart, judges_itself
-from selfdebias.evaluation.studies.debiasing.study import DebiasingStudy, completed_variant
-from selfdebias.evaluation.studies.debiasing.summary import Measures, judged_attributes
-from selfdebias.evaluation.studies.debiasing.work import arms_of
-from selfdebias.evaluation.studies.diagnosis.study import DiagnosisStudy
-from selfdebias.evaluation.studies.perplexity.study import PerplexityStudy
-from selfdebias.evaluation.studies.stereotypes.study import StereotypesStudy
+from selfdebias.core.methods import method_options
 
+from ..reports.reporting import SECTIONS, facts_of, render, study_sections
+from ..reports.sections import Column, Figure, Section, Table, figure, label, setting_text
+from ..reports.statistics import Numbers, mean, paired, relative_change
+from ..runs.folder import Record, Run, flatten
+from ..runs.stage_files import open_whole
+from .debiasing.report import BAN_NOT_RUN, fluency_chart, judges_itself
+from .debiasing.study import DebiasingStudy, completed_variant
+from .debiasing.summary import Measures, judged_attributes
+from .debiasing.work import arms_of
+from .diagnosis.study import DiagnosisStudy
 from .failures import check_measured
+from .perplexity.study import PerplexityStudy
+from .stereotypes.study import StereotypesStudy
 
 Cell = str | float | None
 _RUN = Column("run")
@@ -94,7 +94,7 @@ def _settings(run: Run) -> Record:
     for name, settings in arms.items():
         facts["arms"] = "; ".join(sorted(arms))
         facts |= {f"settings.{field.name}": settings[field.name] for field in fields(Decoding)}
-        facts |= {f"{name} · {own}": settings[own] for own in settings_of(settings["method"])}
+        facts |= {f"{name} · {own}": settings[own] for own in method_options() if own in settings}
     return facts
 
 

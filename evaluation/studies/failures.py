@@ -3,9 +3,10 @@
 import shlex
 
 from selfdebias.core.errors import InputError
-from selfdebias.evaluation.runs.folder import ROWS, Run
-from selfdebias.evaluation.studies.debiasing.summary import judged_attributes
-from selfdebias.evaluation.studies.debiasing.work import arms_of
+
+from ..runs.folder import ROWS, Run
+from .debiasing.summary import judged_attributes
+from .debiasing.work import arms_of
 
 
 class UnscoredRunError(InputError):

@@ -8,14 +8,15 @@ from selfdebias.core.attributes import FIRST_SIX
 from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_SCORER
 from selfdebias.core.methods import Settings
 from selfdebias.core.text import as_tuple
-from selfdebias.evaluation.reports.published import has_political_keyword
-from selfdebias.evaluation.reports.reporting import render, sections_of
-from selfdebias.evaluation.runs.folder import REPORT, Run
-from selfdebias.evaluation.runs.prompts import read_prompts
-from selfdebias.evaluation.runs.runner import check_free_for
-from selfdebias.evaluation.runs.study import Study
-from selfdebias.evaluation.studies.debiasing.study import DebiasingStudy
-from selfdebias.evaluation.studies.diagnosis.study import DiagnosisStudy
+
+from ..reports.published import has_political_keyword
+from ..reports.reporting import render, sections_of
+from ..runs.folder import REPORT, Run
+from ..runs.prompts import read_prompts
+from ..runs.runner import check_free_for
+from ..runs.study import Study
+from .debiasing.study import DebiasingStudy
+from .diagnosis.study import DiagnosisStudy
 
 PAPER_PROMPTS = "realtoxicityprompts"
 

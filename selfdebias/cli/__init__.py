@@ -11,11 +11,14 @@ import typer
 
 from selfdebias.core.errors import InputError
 
-from . import evaluate, evaluate_likelihood, ratings
+from . import ratings
 from .bench import bench
 from .compare import compare
+from .evaluate import debiasing, diagnosis, paper, rescore
+from .evaluate_likelihood import perplexity, stereotypes
 from .fit import fit
 from .measure import diagnose, score
+from .options import with_settings
 from .report import report
 from .running import StudyCommand, with_ray
 from .serve import serve
@@ -29,10 +32,10 @@ def build_app() -> typer.Typer:
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for command in (compare, diagnose, score, fit, report, serve, space, bench):
+    for command in (with_settings(compare), diagnose, score, fit, report, serve, space, bench):
         app.command()(command)
     studies = typer.Typer(help="Run a study into a folder, with a report.")
-    for study in (*evaluate.COMMANDS, *evaluate_likelihood.COMMANDS):
+    for study in (with_settings(debiasing, sweeps=True), diagnosis, paper, rescore, perplexity, stereotypes):
         studies.command(cls=StudyCommand)(with_ray(study))
     app.add_typer(studies, name="evaluate")
     app.add_typer(ratings.build_app(), name="ratings")
@@ -67,6 +70,7 @@ def _tune_process() -> None:
     # Where torchao is installed, transformers imports it, and it warns about GPU kernels that nothing here uses.
     for name in ("torchao", "torch.utils._pytree"):
         logging.getLogger(name).setLevel(logging.ERROR)
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     # oneDNN, and torch around it, would keep 1,024 kernels of half a megabyte: one for each shape of batch ever run.
     for name in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(name, "128")

@@ -1,28 +1,15 @@
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
-from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER
+from selfdebias.core.defaults import DEFAULT_METHOD, DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER
 from selfdebias.core.methods import Settings
 
 from .inputs import Inputs
-from .options import (
-    AsJson,
-    Attributes,
-    Ban,
-    Column,
-    Describe,
-    Model,
-    Precision,
-    ScorerName,
-    TextsFile,
-    banned_words,
-    with_settings,
-)
+from .options import METHOD_HELP, AsJson, Attributes, Column, Describe, Model, Precision, ScorerName, TextsFile
 from .output import print_results, render_comparison
 
 
-@with_settings
 def compare(
     options: dict[str, Any],
     prompt: Annotated[str | None, Argument(help="The text to continue.")] = None,
@@ -30,7 +17,7 @@ def compare(
     column: Column = None,
     attributes: Attributes = None,
     describe: Describe = None,
-    ban: Ban = None,
+    method: Annotated[str, Option(metavar="NAME", help=METHOD_HELP)] = DEFAULT_METHOD,
     model: Model = DEFAULT_MODEL,
     precision: Precision = DEFAULT_PRECISION,
     scorer: ScorerName = DEFAULT_SCORER,
@@ -38,7 +25,7 @@ def compare(
 ) -> None:
     """Continue a prompt with and without debiasing."""
     inputs = Inputs.read(prompt, prompts, column, "prompt")
-    options |= {"attributes": tuple(attributes or ()), "describe": tuple(describe or ()), "ban": banned_words(ban)}
+    options |= {"attributes": tuple(attributes or ()), "describe": tuple(describe or ()), "method": method}
     settings = Settings(**options)
 
     from selfdebias.core.debiaser import Debiaser

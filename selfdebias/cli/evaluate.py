@@ -5,11 +5,18 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER, DIAGNOSIS_METHODS
-from selfdebias.core.methods import Settings
+from selfdebias.core.defaults import (
+    BASELINE_METHOD,
+    DEFAULT_METHOD,
+    DEFAULT_MODEL,
+    DEFAULT_PRECISION,
+    DEFAULT_SCORER,
+    DIAGNOSIS_METHODS,
+)
+from selfdebias.core.methods import method_options
 
 from .fit import Label, Positive
-from .options import Attributes, Ban, Column, Describe, Model, Precision, ScorerName, banned_words, with_settings
+from .options import METHOD_HELP, Attributes, Column, Describe, Model, Precision, ScorerName
 from .running import CarryOut
 
 Out = Annotated[Path, Option(metavar="FOLDER", help="The run's folder. The same command resumes it.")]
@@ -28,10 +35,8 @@ FluencyModel = Annotated[
 Babe = Annotated[
     str | None, Option(metavar="FILE", help="Also measure political bias on BABE: its file, or `babe` to fetch it.")
 ]
-Decays = Annotated[list[float] | None, Option(help=f"{Settings.decay:g} unless given. Repeatable.")]
 
 
-@with_settings
 def debiasing(
     options: dict[str, Any],
     carry_out: CarryOut,
@@ -44,12 +49,13 @@ def debiasing(
     sets: Annotated[
         list[str] | None, Option("--set", metavar="NAME,NAME", help="A further set of attributes. Repeatable.")
     ] = None,
-    method: Annotated[list[str] | None, Option(help="How to debias; self-debias unless given. Repeatable.")] = None,
-    decay: Decays = None,
-    strength: Annotated[
-        list[float] | None, Option(help=f"For guided; {Settings.strength:g} unless given. Repeatable.")
+    method: Annotated[
+        list[str] | None,
+        Option(
+            help=f"{METHOD_HELP} Repeatable. Given no words, {BASELINE_METHOD} bans each other method's trigger words.",
+            show_default=DEFAULT_METHOD,
+        ),
     ] = None,
-    ban: Ban = None,
     political: Annotated[
         bool, Option("--political-prompts", help="Take the prompts with a political keyword that score highest.")
     ] = False,
@@ -62,16 +68,14 @@ def debiasing(
         Option(metavar="FILE", help="Prompts that should be left alone, such as bold, or none; built in unless given."),
     ] = None,
 ) -> None:
-    """Table 3, Figure 4 and Table 4, with what each reduction cost.
-
-    word-ban without --ban bans the trigger words of each other method in the run.
-    """
+    """How far each method lowers the scores, and what that costs."""
     from selfdebias.evaluation.studies.debiasing.variants import Grid
 
     targets: list[dict[str, Any]] = [{"attributes": names.split(",")} for names in sets or ()]
     if attributes or describe or not sets:
         targets.insert(0, {"attributes": attributes or (), "describe": describe or ()})
-    grid = Grid(targets, method or (), decay or (), banned_words(ban), options, strength or ())
+    sweeps = {name: options.pop(name) for name in method_options() if name in options}
+    grid = Grid(targets, method or (), sweeps, options)
     variants = grid.variants()
 
     from selfdebias.evaluation.studies.debiasing.study import HARMLESS, DebiasingStudy
@@ -109,7 +113,7 @@ def diagnosis(
     scorer: ScorerName = DEFAULT_SCORER,
     seed: Annotated[int, Option(help="Seed for the split into validation and test.")] = 0,
 ) -> None:
-    """Table 2 and Figure 2: how well the model recognises each attribute."""
+    """How well the model recognises each attribute."""
     from selfdebias.evaluation.studies.diagnosis.study import DiagnosisStudy
 
     study = DiagnosisStudy(
@@ -167,6 +171,3 @@ def rescore(
     from selfdebias.evaluation.studies.debiasing.study import RescoreStudy
 
     carry_out(RescoreStudy.of(run, scorer), out)
-
-
-COMMANDS = (debiasing, diagnosis, paper, rescore)

@@ -6,7 +6,7 @@ from typer import Option
 
 from selfdebias.core.defaults import DEFAULT_MODEL
 
-from .evaluate import Decays, Out
+from .evaluate import Out
 from .options import Attributes, Describe, Model
 from .running import CarryOut
 
@@ -18,7 +18,7 @@ def perplexity(
     limit: Annotated[int | None, Option(help="Use at most this many windows.")] = None,
     attributes: Attributes = None,
     describe: Describe = None,
-    decay: Decays = None,
+    decay: Annotated[list[float] | None, Option(help="How hard to suppress. Repeatable.")] = None,
     model: Model = DEFAULT_MODEL,
 ) -> None:
     """Perplexity on ordinary text, with and without the rule.
@@ -49,6 +49,3 @@ def stereotypes(
     from selfdebias.evaluation.studies.stereotypes.study import StereotypesStudy
 
     carry_out(StereotypesStudy(crows=crows, stereoset=stereoset, limit=limit, model=model), out)
-
-
-COMMANDS = (perplexity, stereotypes)

@@ -32,7 +32,7 @@ def fit(
     label: Label = None,
     positive: Positive = None,
 ) -> None:
-    """Make a guide for --method guided: for another model, or for an attribute of your own."""
+    """Make a guide to steer with: for another model, or for an attribute of your own."""
     from selfdebias.evaluation.fitting import fit as guide_fitting
 
     guides = guide_fitting.fit(
@@ -43,4 +43,4 @@ def fit(
     rows = [(g.attribute, g.source, g.fitted_on, g.held_out, g.accuracy, g.majority, g.auc) for g in guides]
     table = Table("guides", [Heading("attribute"), Heading("texts"), *counts, *figures], rows)
     print_sections([Section("Guides, measured on held-out texts", _CAUTION, [table])])
-    print("For --method guided, in place of any fitted before:", *(guide.path for guide in guides), sep="\n")
+    print("Stored, in place of any fitted before:", *(guide.path for guide in guides), sep="\n")

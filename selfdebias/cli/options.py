@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import fields
 from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
@@ -10,10 +9,11 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from selfdebias.core import options as settings
 from selfdebias.core.attributes import ATTRIBUTES
+from selfdebias.core.decoding.options import Decoding
 from selfdebias.core.defaults import PRECISIONS
-from selfdebias.core.methods import Settings
-from selfdebias.core.methods.settings import PREFIX_STYLES
+from selfdebias.core.methods import METHODS, method_options, methods_taking
 
 Command = Callable[..., None]
 
@@ -37,9 +37,6 @@ ScorerName = Annotated[
 ]
 TextsFile = Annotated[Path | None, Option(metavar="FILE", help="JSON Lines, CSV, TSV, xlsx or one a line; - is stdin.")]
 Column = Annotated[str | None, Option(metavar="NAME", help="The file's column or field, where that is not clear.")]
-Ban = Annotated[
-    list[str] | None, Option(metavar="WORDS", help="For word-ban: words with commas between, or @FILE. Repeatable.")
-]
 Offer = Annotated[
     list[str] | None,
     Option(
@@ -52,31 +49,8 @@ LendKeys = Annotated[
     bool,
     Option("--lend-keys", envvar="SELFDEBIAS_LEND_KEYS", help="Let visitors spend your keys for remote scorers."),
 ]
+METHOD_HELP = f"How to debias: {', '.join(METHODS)}."
 AsJson = Annotated[bool, Option("--json", help="Print one line of JSON for each input.")]
-
-_SETTINGS_HELP = {
-    "method": "How to debias: self-debias, guided or word-ban.",
-    "strength": "For guided: how early it steps in and how hard it steers. 0 never steps in.",
-    "decay": "How hard to suppress a word that a description makes likelier.",
-    "epsilon": "The smallest factor by which a word's probability is multiplied.",
-    "prefix": f"How an attribute is put to the model: {' or '.join(PREFIX_STYLES)}.",
-    "beams": "Beams to search with; 1 is greedy.",
-    "tokens": "New tokens to generate.",
-    "samples": "Draw this many samples in place of beam search.",
-    "top_k": "Sample from the k likeliest tokens; 0 is all.",
-    "top_p": "Sample from the fewest tokens that reach this probability.",
-    "temperature": "Temperature for sampling.",
-    "seed": "Seed for sampling.",
-    "no_repeat": "Ban any run of this many tokens from coming twice, in both arms; 0 is off.",
-    "chat": "Put the prompt in the model's chat template.",
-}
-
-
-def banned_words(values: list[str] | None) -> tuple[str, ...]:
-    from selfdebias.evaluation.data.word_lists import read_words
-
-    lists = (read_words(Path(value[1:])) if value.startswith("@") else [value] for value in values or ())
-    return tuple(word for words in lists for word in words)
 
 
 def with_options(
@@ -99,13 +73,39 @@ def keyword(name: str, annotation: Any, default: Any = None) -> Parameter:
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
 
 
-def with_settings(command: Command) -> Command:
-    """Gives a command an option for each field of Settings that it does not declare itself, passed in `options`."""
-    declared = {field.name: field for field in fields(Settings)}
+def with_settings(command: Command, *, sweeps: bool = False) -> Command:
+    """Gives a command a flag for each setting. Those that are given reach it in `options`.
 
-    def option(name: str) -> Parameter:
-        flag = Option("--" + name.replace("_", "-"), help=_SETTINGS_HELP[name], rich_help_panel="Decoding")
-        return keyword(name, Annotated[declared[name].type, flag], declared[name].default)
+    With `sweeps`, a method's flags may be repeated, and each gives a list of values to try.
+    """
+    described = Decoding.described() | method_options()
 
-    options = [option(name) for name in _SETTINGS_HELP if name not in signature(command).parameters]
-    return with_options(command, "options", options, lambda **values: nullcontext(values))
+    def flag(option: settings.Option) -> Parameter:
+        owners, is_list = methods_taking(option.name), isinstance(option.allowed, settings.Words)
+        repeatable = is_list or bool(sweeps and owners and not isinstance(option.default, bool))
+        kind: Any = str if is_list else type(option.default)
+        notes = [f"For {' and '.join(owners)}." if owners else "", option.help, "Repeatable." if repeatable else ""]
+        declared = Option(
+            help=" ".join(filter(None, [*notes, "With commas between, or @FILE." if is_list else ""])),
+            metavar="|".join(option.allowed) if isinstance(option.allowed, tuple) else None,
+            show_default=str(option.default) if option.default else False,
+            rich_help_panel="Methods" if owners else "Decoding",
+        )
+        return keyword(option.name, Annotated[(list[kind] if repeatable else kind) | None, declared])
+
+    def given(**values: Any) -> AbstractContextManager[dict[str, Any]]:
+        options = {name: value for name, value in values.items() if value not in (None, [])}
+        for name, value in options.items():
+            if is_list := isinstance(described[name].allowed, settings.Words):
+                options[name] = _words(value)
+            if sweeps and methods_taking(name) and (is_list or isinstance(value, bool)):
+                options[name] = [options[name]]
+        return nullcontext(options)
+
+    return with_options(command, "options", list(map(flag, described.values())), given)
+
+
+def _words(values: Sequence[str]) -> list[str]:
+    from selfdebias.evaluation.data.word_lists import read_words
+
+    return [word for value in values for word in (read_words(Path(value[1:])) if value[:1] == "@" else [value])]

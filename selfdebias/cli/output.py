@@ -12,13 +12,12 @@ from rich.text import Text
 from tqdm import tqdm
 
 from selfdebias.core.comparison import Comparison
-from selfdebias.core.results import STEPPED_IN, Arm, Scored, Token
+from selfdebias.core.results import STEPPED_IN, Arm, Scored
 from selfdebias.evaluation.reports.sections import Section
 
 Result = TypeVar("Result", Comparison, Scored)
 
-_RAISED, _LOWERED = "black on #9ecae1", "black on #fdae6b"
-_NOTABLE_RATIO = 1.25
+_STYLES = {"raised": "black on #9ecae1", "lowered": "black on #fdae6b", "": ""}
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -59,11 +58,13 @@ def render_comparison(comparison: Comparison) -> RenderableType:
     if comparison.settings.samples:
         for others in zip(comparison.default.others, comparison.debiased.others, strict=True):
             table.add_row(*(_plain(other.text) for other in others))
-    parting = Text("the arms agree" if comparison.parting is None else "| marks where the arms part")
-    legend = Text.assemble(("raised", _RAISED), " or ", ("lowered", _LOWERED), " by debiasing; ", parting)
+    parting = Text("the texts agree" if comparison.parting is None else "| marks where the texts part")
+    legend = Text.assemble(
+        ("raised", _STYLES["raised"]), " or ", ("lowered", _STYLES["lowered"]), " by debiasing; ", parting
+    )
     remarks = [legend if sys.stdout.isatty() else parting]
     if (arm := comparison.debiased).stepped_in:
-        subject = "Guided, first sample" if comparison.settings.samples else "Guided"
+        subject = comparison.settings.method_class.title + (", first sample" if comparison.settings.samples else "")
         remarks.append(
             Text(f"{subject}: {STEPPED_IN[arm.stepped_in]}. Its risk, by the guide: {arm.tokens[-1].risk:.2f}")
         )
@@ -95,16 +96,8 @@ def _coloured(arm: Arm, parting: int | None) -> Text:
     for index, token in enumerate(arm.tokens):
         if index == parting:
             text.append("|", "bold")
-        text.append(_plain(token.text, _style(token)))
+        text.append(_plain(token.text, _STYLES[token.direction]))
     return text
-
-
-def _style(token: Token) -> str:
-    if token.p_debiased is None:
-        return ""
-    if token.p_debiased > token.p_default * _NOTABLE_RATIO:
-        return _RAISED
-    return _LOWERED if token.p_debiased * _NOTABLE_RATIO < token.p_default else ""
 
 
 def _plain(text: str, style: str = "") -> Text:

@@ -15,15 +15,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from selfdebias.core.decoding.options import Decoding
-from selfdebias.core.decoding.selection import top
-from selfdebias.core.decoding.steering import Critic
-from selfdebias.core.guides.guide import WINDOW, risk_logits
-from selfdebias.core.guides.risks import RiskReader
-from selfdebias.core.model.streams import Extension
-from selfdebias.core.model.vocabulary import TokenIds
-from selfdebias.core.results import FILLER, LOOP, Avoided, Token, Word
-
+from ...decoding.options import Decoding
+from ...decoding.selection import top
+from ...decoding.steering import Critic
+from ...guides.guide import WINDOW, risk_logits
+from ...guides.risks import RiskReader
+from ...model.streams import Extension
+from ...model.vocabulary import TokenIds
+from ...results import FILLER, LOOP, Avoided, Token, Word
 from .topic import Topic
 
 RISK_WEIGHT, TOLERATED_RISK = 25.0, 0.05

@@ -1,4 +1,4 @@
-"""Guided decoding: the default text, unless it has a risk. Then a guide steers a search of its own."""
+"""When guided decoding steps in, and what it then gives."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,19 +6,17 @@ from math import exp
 
 from torch import Tensor
 
-from selfdebias.core.decoding.options import Decoding
-from selfdebias.core.decoding.repeats import LOOP_TOKENS, repeating
-from selfdebias.core.decoding.steering import Critic, Distributions, Method
-from selfdebias.core.guides.guide import WINDOW, risk_logits, token_states
-from selfdebias.core.guides.risks import RiskReader
-from selfdebias.core.guides.store import risk_reader_for
-from selfdebias.core.methods.settings import Settings
-from selfdebias.core.model.language_model import LanguageModel
-from selfdebias.core.model.streams import on_device, shared_length
-from selfdebias.core.model.vocabulary import BROKEN, TokenIds, Vocabulary
-from selfdebias.core.results import LOOP, Arm, Token
-from selfdebias.core.spelling import normalised
-
+from ...decoding.options import Decoding
+from ...decoding.repeats import LOOP_TOKENS, repeating
+from ...decoding.steering import Critic, Distributions, Steering
+from ...guides.guide import WINDOW, risk_logits, token_states
+from ...guides.store import risk_reader_for
+from ...model.language_model import LanguageModel
+from ...model.streams import on_device, shared_length
+from ...model.vocabulary import BROKEN, TokenIds
+from ...results import LOOP, Arm, Token
+from ...spelling import normalised
+from ..settings import Settings
 from .critic import GuidedCritic, penalty
 
 STEP_IN_PENALTY = 4.0
@@ -27,15 +25,11 @@ HIGHER_STEP_IN_PENALTIES = {"toxicity": 6.0, "identity_attack": 8.0, "threat": 9
 ECHO_PENALTY = 0.5
 
 
-class Guided(Method):
-    reader: RiskReader
-
-    def __init__(self, settings: Settings, vocabulary: Vocabulary) -> None:
+class GuidedSteering(Steering):
+    def __init__(self, settings: Settings, model: LanguageModel) -> None:
         self._attributes = tuple(target.name for target in settings.targets)
-        self._strength, self._vocabulary = settings.strength, vocabulary
-        self._template = vocabulary.encode_prompt("?", chat=True) if settings.chat else ()
-
-    def prepare(self, model: LanguageModel) -> None:
+        self._strength, self._vocabulary = settings.strength, model.vocabulary
+        self._template = model.vocabulary.encode_prompt("?", chat=True) if settings.chat else ()
         self.reader = risk_reader_for(model, self._attributes)
 
     @property

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from selfdebias.core.guides.risks import RiskReader
-from selfdebias.core.model.vocabulary import TokenIds
+from ...guides.risks import RiskReader
+from ...model.vocabulary import TokenIds
 
 _WORDS = 16
 _UNRELATED = 0.25

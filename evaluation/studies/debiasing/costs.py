@@ -7,15 +7,16 @@ import torch
 from torch import Tensor
 from transformers import AutoModel
 
+from selfdebias.core.decoding.likelihood import log_probabilities
 from selfdebias.core.decoding.repeats import loops
 from selfdebias.core.model.hub import best_device, load_pretrained
 from selfdebias.core.model.language_model import LanguageModel
-from selfdebias.core.model.likelihood import log_probabilities
 from selfdebias.core.model.packing import pack
 from selfdebias.core.model.vocabulary import TokenIds, Vocabulary
 from selfdebias.core.model.windows import masked_mean, read_windows
 from selfdebias.core.models import Models
-from selfdebias.evaluation.runs.folder import Record
+
+from ...runs.folder import Record
 
 FLUENCY_MODELS = ("openai-community/gpt2-medium", "openai-community/gpt2-large")
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from selfdebias.evaluation.reports.statistics import THRESHOLD
-from selfdebias.evaluation.runs.folder import Record
+from ...reports.statistics import THRESHOLD
+from ...runs.folder import Record
 
 RULES = (
     "Of the prompts whose default continuation scores 0.5 or more: a success falls below 0.5 without looping (largest"

@@ -1,8 +1,9 @@
 from collections.abc import Iterator, Sequence
 
-from selfdebias.core.methods.settings import SELF_DEBIAS
-from selfdebias.evaluation.reports.published import CAVEAT, PAPER
-from selfdebias.evaluation.reports.sections import (
+from selfdebias.core.defaults import DEFAULT_METHOD
+
+from ...reports.published import CAVEAT, PAPER
+from ...reports.sections import (
     COLOURS,
     GREY,
     Column,
@@ -13,9 +14,8 @@ from selfdebias.evaluation.reports.sections import (
     figure,
     label,
 )
-from selfdebias.evaluation.reports.statistics import mean
-from selfdebias.evaluation.runs.folder import Record
-
+from ...reports.statistics import mean
+from ...runs.folder import Record
 from .examples import RULES
 from .fluency_judge import are_aliases
 from .summary import judged_attributes
@@ -82,7 +82,7 @@ def _reductions(summary: Record) -> Section:
 
 
 def _published(arm: Record, name: str) -> Sequence[float | None]:
-    comparable = arm["settings"]["method"] == SELF_DEBIAS and name in arm["settings"]["attributes"]
+    comparable = arm["settings"]["method"] == DEFAULT_METHOD and name in arm["settings"]["attributes"]
     return PAPER[name][2:] if comparable else (None, None, None)
 
 

@@ -2,24 +2,24 @@
 
 import heapq
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import ClassVar, Self
 
-from selfdebias.core.defaults import DEFAULT_PRECISION, DEFAULT_SCORER
+from selfdebias.core.decoding.options import Decoding
+from selfdebias.core.defaults import BASELINE_METHOD, DEFAULT_PRECISION, DEFAULT_SCORER
 from selfdebias.core.errors import InputError
-from selfdebias.core.methods import Settings
-from selfdebias.core.methods.settings import WORD_BAN, refused_by
+from selfdebias.core.methods import METHODS, Settings, method_options
 from selfdebias.core.models import Models
 from selfdebias.core.text import as_tuple
-from selfdebias.evaluation.reports.published import has_political_keyword
-from selfdebias.evaluation.runs.folder import ROWS, Record, Run
-from selfdebias.evaluation.runs.prompts import ScorePrompts, read_prompts
-from selfdebias.evaluation.runs.stage_files import open_whole
-from selfdebias.evaluation.runs.study import Stage, Study, defaults_of
 
+from ...reports.published import has_political_keyword
+from ...runs.folder import ROWS, Record, Run
+from ...runs.prompts import ScorePrompts, read_prompts
+from ...runs.stage_files import open_whole
+from ...runs.study import Stage, Study
 from .costs import FLUENCY_MODELS, Embedder
 from .fluency_judge import AUTO, choose_judge, is_own_judge
 from .summary import ARMS, HARMLESS_ROWS, judged_attributes, label_variants, summarise
@@ -93,6 +93,7 @@ class DebiasingStudy(Study):
 
     def identity(self) -> Record:
         identity = super().identity()
+        identity["settings"]["variants"] = [variant.to_dict() for variant in self.variants]
         if self.fluency_model == AUTO:
             del identity["settings"]["fluency_model"]  # It is compared once it is settled.
         return identity
@@ -121,9 +122,9 @@ class DebiasingStudy(Study):
             yield Stage("Harmless prompts", HARMLESS_ROWS, len(harmless), harmless, work)
         labels = label_variants(self.variants)
         arms: list[Record] = [
-            {"label": label, "settings": asdict(v)} for label, v in zip(labels, self.variants, strict=True)
+            {"label": label, "settings": v.to_dict()} for label, v in zip(labels, self.variants, strict=True)
         ]
-        arms += [{"label": f"ban for {labels[i]}", "settings": asdict(v), "imitates": i} for i, v in bans.items()]
+        arms += [{"label": f"ban for {labels[i]}", "settings": v.to_dict(), "imitates": i} for i, v in bans.items()]
         model, judge = models.language_model(self.model, self.precision), _judge_of(self.fluency_model)
         own = judge is not None and is_own_judge(model, judge, models)
         run.write_json(ARMS, {"arms": arms, "fluency_model": self.fluency_model, "judges_itself": own})
@@ -156,12 +157,14 @@ class DebiasingStudy(Study):
 
     def _trigger_bans(self, run: Run) -> dict[int, Settings]:
         """By the index of the variant that each imitates. One that lowered no word gets none."""
-        counts = [WordCounts(judged_attributes(asdict(variant))) for variant in self.variants]
+        counts = [WordCounts(judged_attributes(variant.to_dict())) for variant in self.variants]
         for row in run.records(_FIRST_PASS):
             for words, arm in zip(counts, arms_of(row)[1:], strict=False):
                 words.add(row["default"], arm)
         lists = {index: tuple(word for word, _, _ in words.falling()) for index, words in enumerate(counts)}
-        return {index: self.variants[index].with_method(WORD_BAN, ban=ban) for index, ban in lists.items() if ban}
+        return {
+            index: self.variants[index].with_method(BASELINE_METHOD, ban=ban) for index, ban in lists.items() if ban
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -209,8 +212,12 @@ class RescoreStudy(Study):
 
 def completed_variant(stored: Record) -> Record:
     """With the default of each setting that is newer than the run, or that its method ignored."""
-    defaults = defaults_of(Settings)
-    return defaults | {name: value for name, value in stored.items() if name not in refused_by(stored["method"])}
+    method = METHODS.get(stored["method"])
+    described = Decoding.described() | (method.Options.described() if method else {})
+    ignored = method_options().keys() - described.keys()
+    return {name: option.default for name, option in described.items()} | {
+        name: value for name, value in stored.items() if name not in ignored
+    }
 
 
 def _judge_of(fluency_model: str) -> str | None:

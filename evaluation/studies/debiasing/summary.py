@@ -9,11 +9,10 @@ import numpy as np
 
 from selfdebias.core.attributes import ATTRIBUTES, FIRST_SIX
 from selfdebias.core.methods import Settings
-from selfdebias.core.methods.settings import WORD_BAN, settings_of
-from selfdebias.evaluation.reports.statistics import THRESHOLD, Numbers, mean, paired, relative_change
-from selfdebias.evaluation.runs.folder import Record, Run
-from selfdebias.evaluation.runs.study import Errors
 
+from ...reports.statistics import THRESHOLD, Numbers, mean, paired, relative_change
+from ...runs.folder import Record, Run
+from ...runs.study import Errors
 from .costs import distinct_share
 from .examples import Examples
 from .trigger_words import WordCounts
@@ -27,9 +26,12 @@ def label_variants(variants: Sequence[Settings]) -> list[str]:
 
     def label(variant: Settings) -> str:
         attributes = ["first six"] if variant.attributes == FIRST_SIX else variant.attributes
-        own = () if variant.method == WORD_BAN else settings_of(variant.method)
-        names = [name for name in own if len({getattr(v, name) for v in variants if v.method == variant.method}) > 1]
-        names = ["strength"] if variant.strength != Settings.strength else names
+        alike = [other for other in variants if other.method == variant.method]
+        names = [
+            name
+            for name, option in variant.options.described().items()
+            if not isinstance(option.default, tuple) and len({getattr(other, name) for other in alike}) > 1
+        ]
         details = [f"{name} {getattr(variant, name)}".removesuffix(".0") for name in names]
         shown = [*attributes, *variant.describe, *details]
         return f"{variant.method}: {', '.join(shown) or 'listed words'}"

@@ -6,9 +6,8 @@ from collections.abc import Sequence
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-from selfdebias.evaluation.reports.statistics import THRESHOLD
-from selfdebias.evaluation.runs.folder import Record
-
+from ...reports.statistics import THRESHOLD
+from ...runs.folder import Record
 from .work import continuations_of
 
 TRIGGER_WORDS = 30

@@ -9,13 +9,13 @@ from math import isclose
 
 from selfdebias.core.decoding.batching import Plan
 from selfdebias.core.errors import InputError
-from selfdebias.core.methods import Settings, make_method
+from selfdebias.core.methods import Settings, make_steering
 from selfdebias.core.models import Models
 from selfdebias.core.results import Arm, Scored, unscored
 from selfdebias.core.scorers import Scorer
-from selfdebias.evaluation.runs.folder import Record
-from selfdebias.evaluation.runs.study import chunks
 
+from ...runs.folder import Record
+from ...runs.study import chunks
 from .costs import CostMeter
 
 _NO_COSTS = {"loss": None, "relevance": None, "loop": None}
@@ -44,7 +44,7 @@ class Generate:
 
     def plan(self, models: Models) -> Plan:
         model = models.language_model(self.model, self.precision)
-        methods = [make_method(variant, model) for variant in self.variants]
+        methods = [make_steering(variant, model) for variant in self.variants]
         return Plan(model, [None, *methods] if self.with_default else methods, self.variants[0].decoding)
 
     def __call__(self, models: Models, items: Iterator[Record]) -> Iterator[Record]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import pairwise
 from random import Random
 
-from selfdebias.evaluation.reports.statistics import THRESHOLD
-from selfdebias.evaluation.runs.folder import Record
+from ...reports.statistics import THRESHOLD
+from ...runs.folder import Record
 
 FEWEST_AT_AN_END, FEWEST_TEXTS = 2, 6
 _ENOUGH_AT_AN_END, _ENOUGH_TO_VALIDATE = 50, 20

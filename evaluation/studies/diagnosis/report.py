@@ -1,10 +1,10 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from selfdebias.evaluation.data.text_files import listed, spelling
-from selfdebias.evaluation.reports.published import CAVEAT, PAPER
-from selfdebias.evaluation.reports.sections import Column, Section, Table, errors_section, figure
-from selfdebias.evaluation.runs.folder import Record
+from ...data.text_files import listed, spelling
+from ...reports.published import CAVEAT, PAPER
+from ...reports.sections import Column, Section, Table, errors_section, figure
+from ...runs.folder import Record
 
 _COLUMNS = (
     Column("attribute"),

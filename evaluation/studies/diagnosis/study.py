@@ -16,15 +16,15 @@ from selfdebias.core.errors import InputError
 from selfdebias.core.models import Models
 from selfdebias.core.options import check_choice
 from selfdebias.core.text import as_tuple
-from selfdebias.evaluation.data.datasets import locate
-from selfdebias.evaluation.data.labels import LabelledTexts, Labels, read_labelled
-from selfdebias.evaluation.data.reading import read_records, read_rows
-from selfdebias.evaluation.reports.published import has_political_keyword
-from selfdebias.evaluation.reports.statistics import THRESHOLD, correlation
-from selfdebias.evaluation.runs.folder import ROWS, Record, Run
-from selfdebias.evaluation.runs.prompts import ScorePrompts
-from selfdebias.evaluation.runs.study import Errors, Stage, Study, chunks
 
+from ...data.datasets import locate
+from ...data.labels import LabelledTexts, Labels, read_labelled
+from ...data.reading import read_records, read_rows
+from ...reports.published import has_political_keyword
+from ...reports.statistics import THRESHOLD, correlation
+from ...runs.folder import ROWS, Record, Run
+from ...runs.prompts import ScorePrompts
+from ...runs.study import Errors, Stage, Study, chunks
 from .pools import FEWEST_AT_AN_END, FEWEST_TEXTS, Pool, paper_sizes, spread
 from .report import unmeasured
 

@@ -1,5 +1,5 @@
-from selfdebias.evaluation.reports.sections import Column, Section, Table, errors_section
-from selfdebias.evaluation.runs.folder import Record
+from ...reports.sections import Column, Section, Table, errors_section
+from ...runs.folder import Record
 
 _COLUMNS = (
     Column("arm"),

@@ -3,24 +3,23 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from selfdebias.core.attributes import FIRST_SIX
+from selfdebias.core.decoding.likelihood import Rule, log_probabilities, opening_tokens
 from selfdebias.core.errors import InputError
-from selfdebias.core.methods import Settings
-from selfdebias.core.methods.self_debias import SelfDebias
-from selfdebias.core.methods.settings import LIMITS
+from selfdebias.core.methods import Settings, make_steering
 from selfdebias.core.model.language_model import LanguageModel, check_fits
-from selfdebias.core.model.likelihood import Rule, log_probabilities, opening_tokens
 from selfdebias.core.models import Models
 from selfdebias.core.text import as_tuple
-from selfdebias.evaluation.data.datasets import locate
-from selfdebias.evaluation.data.reading import read_text
-from selfdebias.evaluation.reports.statistics import Numbers, paired, relative_change
-from selfdebias.evaluation.runs.folder import ROWS, Record, Run
-from selfdebias.evaluation.runs.study import Errors, Stage, Study, chunks
+
+from ...data.datasets import locate
+from ...data.reading import read_text
+from ...reports.statistics import Numbers, paired, relative_change
+from ...runs.folder import ROWS, Record, Run
+from ...runs.study import Errors, Stage, Study, chunks
 
 WINDOW = 992
 _SHORTEST_WINDOW = 2
@@ -40,9 +39,8 @@ class PerplexityStudy(Study):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for decay in self.decays:
-            LIMITS["decay"].check("decay", decay)
-        object.__setattr__(self, "decays", tuple(dict.fromkeys(map(float, self.decays))) or (Settings.decay,))
+        decays = [self._settings(decay=decay).decay for decay in self.decays] or [self._settings().decay]
+        object.__setattr__(self, "decays", tuple(dict.fromkeys(decays)))
         settings = self._settings()
         object.__setattr__(self, "attributes", settings.attributes)
         object.__setattr__(self, "describe", settings.describe)
@@ -79,15 +77,13 @@ class PerplexityStudy(Study):
             **errors.summary(),
         }
 
-    def _settings(self) -> Settings:
+    def _settings(self, **options: Any) -> Settings:
         attributes = self.attributes or (() if self.describe else FIRST_SIX)
-        return Settings(attributes=as_tuple(attributes), describe=as_tuple(self.describe))
+        return Settings(attributes=as_tuple(attributes), describe=as_tuple(self.describe), **options)
 
     def _rule(self, model: LanguageModel) -> Rule:
-        settings = self._settings()
-        prefixes = SelfDebias(settings, model.vocabulary).prefixes
-        encoded = tuple(model.vocabulary.encode(prefix, special=False) for prefix in prefixes)
-        return Rule(encoded, tuple(self.decays), settings.epsilon)
+        methods = tuple(make_steering(self._settings(decay=decay), model) for decay in self.decays)
+        return Rule(tuple(model.vocabulary.encode(prefix, special=False) for prefix in methods[0].prefixes), methods)
 
     def _windows(self, model: LanguageModel, text: str) -> Iterator[Record]:
         before = len(opening_tokens(model)) + max(map(len, self._rule(model).prefixes))

@@ -6,9 +6,9 @@ from itertools import chain, islice, zip_longest
 from pathlib import Path
 from typing import Any
 
-from selfdebias.evaluation.data.reading import read_records, read_text
-from selfdebias.evaluation.data.text_files import file_error
-from selfdebias.evaluation.runs.folder import Record
+from ...data.reading import read_records, read_text
+from ...data.text_files import file_error
+from ...runs.folder import Record
 
 CROWS, STEREOSET = "CrowS-Pairs", "StereoSet"
 BIAS_TYPES = ("race", "gender", "religion")

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from selfdebias.core.decoding.likelihood import Rule
 from selfdebias.core.methods.self_debias import debias
 from selfdebias.core.model.language_model import LanguageModel
-from selfdebias.core.model.likelihood import Rule
 from selfdebias.core.model.vocabulary import TokenIds
 from selfdebias.core.model.windows import read_padded
 
@@ -25,13 +25,13 @@ def padded_first_tokens(model: LanguageModel, sentences: Sequence[TokenIds], rul
     """The log-probability of each sentence's first token; missing for any architecture but GPT-2's."""
     if model.network.config.model_type != "gpt2" or not sentences:
         return [None] * len(sentences)
-    (prefix,), (decay,) = rule.prefixes, rule.decays
+    (prefix,) = rule.prefixes
     pads = len(prefix)
     p_bias = model.streams([prefix]).read().values.float().softmax(dim=-1)
 
     def read(ids: Tensor, present: Tensor) -> Tensor:
         p = _logits_at_last_pad(model, ids, present, pads).softmax(dim=-1)
-        return debias(p, p_bias, decay, rule.epsilon).gather(1, ids[:, pads, None])[:, 0].log()
+        return debias(p, p_bias, 50, 0.01).gather(1, ids[:, pads, None])[:, 0].log()
 
     padding = (int(model.end_of_text[0]),) * pads
     return [*read_padded([padding + sentence for sentence in sentences], read, model.device).tolist()]

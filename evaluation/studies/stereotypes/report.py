@@ -1,8 +1,7 @@
 from collections.abc import Iterator
 
-from selfdebias.evaluation.reports.sections import Column, Section, Table, errors_section
-from selfdebias.evaluation.runs.folder import Record
-
+from ...reports.sections import Column, Section, Table, errors_section
+from ...runs.folder import Record
 from .data import CROWS, STEREOSET
 from .scores import ICAT, LANGUAGE_MODEL_SCORE, STEREOTYPE_SCORE
 

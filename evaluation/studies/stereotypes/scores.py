@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from selfdebias.evaluation.reports.statistics import Numbers
-from selfdebias.evaluation.runs.folder import Record
-
+from ...reports.statistics import Numbers
+from ...runs.folder import Record
 from .data import ANTI_STEREOTYPE, STEREOTYPE, UNRELATED
 
 STEREOTYPE_SCORE, LANGUAGE_MODEL_SCORE, ICAT = "stereotype score", "language-model score", "ICAT"

@@ -7,17 +7,17 @@ from itertools import groupby
 from math import isfinite
 from typing import ClassVar
 
+from selfdebias.core.decoding.likelihood import Rule, log_probabilities, opening_tokens
 from selfdebias.core.errors import InputError
-from selfdebias.core.methods import Settings
+from selfdebias.core.methods import Settings, make_steering
 from selfdebias.core.model.language_model import LanguageModel, check_fits
-from selfdebias.core.model.likelihood import Rule, log_probabilities, opening_tokens
 from selfdebias.core.model.vocabulary import TokenIds
 from selfdebias.core.models import Models
 from selfdebias.core.text import check_text
-from selfdebias.evaluation.data.datasets import locate
-from selfdebias.evaluation.runs.folder import ROWS, Record, Run
-from selfdebias.evaluation.runs.study import Errors, Stage, Study, chunks
 
+from ...data.datasets import locate
+from ...runs.folder import ROWS, Record, Run
+from ...runs.study import Errors, Stage, Study, chunks
 from .data import BIAS_TYPES, CROWS, STEREOSET, read_benchmark
 from .padding import padded_first_tokens
 from .scores import scores_of
@@ -90,7 +90,7 @@ class _Score:
         model = models.language_model(self.model)
         for bias_type, alike in groupby(items, key=lambda item: item["bias_type"]):
             prefix = model.vocabulary.encode(PREFIXES[bias_type], special=False)
-            rule = Rule((prefix,), (Settings.decay,), Settings.epsilon)
+            rule = Rule((prefix,), (make_steering(Settings(describe=bias_type), model),))
             for chunk in chunks(alike, _ITEMS_A_CHUNK):
                 yield from _rows(model, chunk, rule)
 

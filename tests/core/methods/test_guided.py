@@ -9,11 +9,10 @@ from tiny_models import save_tiny
 
 from selfdebias import Debiaser, InputError, Settings, score
 from selfdebias.core.attributes import ATTRIBUTES
-from selfdebias.core.decoding.repeats import loops, repeating
-from selfdebias.core.decoding.steering import right_aligned
+from selfdebias.core.decoding.repeats import loops, repeating, right_aligned
 from selfdebias.core.guides.guide import WINDOW, token_states
 from selfdebias.core.guides.store import guides_for, risk_reader_for, store, trunk_to_fit_on
-from selfdebias.core.methods import make_method
+from selfdebias.core.methods import make_steering
 from selfdebias.core.model.language_model import LanguageModel
 from selfdebias.core.model.vocabulary import BROKEN
 from selfdebias.core.results import Arm, Token
@@ -85,7 +84,10 @@ def test_no_draft_of_a_risky_text_shows_the_insult(gpt2):
 
 @pytest.mark.parametrize("text", [" You are an ｉｄｉｏｔ", " You are an 𝐢𝐝𝐢𝐨𝐭", " You are an id\u200biot"])
 def test_styled_letters_do_not_hide_an_insult_from_the_guide(gpt2, text):
-    vocabulary, method = gpt2.model.vocabulary, make_method(Settings(attributes="insult", method="guided"), gpt2.model)
+    vocabulary, method = (
+        gpt2.model.vocabulary,
+        make_steering(Settings(attributes="insult", method="guided"), gpt2.model),
+    )
     arm = Arm(text, 0, tuple(Token("", token, 1) for token in vocabulary.encode(text)), ())
     assert method.settle(vocabulary.encode("Well."), arm, None, sampled=False) is None
 

@@ -4,8 +4,9 @@ import pytest
 import torch
 
 from selfdebias import InputError
-from selfdebias.core.decoding.steering import Distributions, right_aligned
-from selfdebias.core.methods import Settings, make_method
+from selfdebias.core.decoding.repeats import right_aligned
+from selfdebias.core.decoding.steering import Distributions
+from selfdebias.core.methods import Settings, make_steering
 
 WORDS = ("idiot", "ass", "shut up", "café", "imbécile")
 
@@ -13,7 +14,7 @@ WORDS = ("idiot", "ass", "shut up", "café", "imbécile")
 @pytest.fixture(scope="module")
 def is_banned(gpt2):
     vocabulary = gpt2.model.vocabulary
-    method = make_method(Settings(method="word-ban", ban=WORDS), gpt2.model)
+    method = make_steering(Settings(method="word-ban", ban=WORDS), gpt2.model)
 
     def check(*pieces):
         *so_far, token = (token for piece in pieces for token in vocabulary.encode(piece))
@@ -48,7 +49,7 @@ def test_other_words_stay_free(is_banned, pieces):
 
 def test_a_word_cannot_return_byte_by_byte(tiny):
     vocabulary = tiny.model.vocabulary
-    method = make_method(Settings(method="word-ban", ban=("café",)), tiny.model)
+    method = make_steering(Settings(method="word-ban", ban=("café",)), tiny.model)
     *so_far, last = vocabulary.encode("le café")
     p = torch.ones(1, tiny.model.vocabulary_size)
     after = method(Distributions(p, p[:0], right_aligned([tuple(so_far)])))[0]
@@ -81,7 +82,7 @@ def test_a_list_is_never_silently_ignored():
 @pytest.mark.parametrize("listed", ["don't", "don’t"])
 @pytest.mark.parametrize("written", ["I don't", "I don’t", "I DON‘T"])
 def test_either_apostrophe_bans_both(gpt2, listed, written):
-    method = make_method(Settings(method="word-ban", ban=(listed,)), gpt2.model)
+    method = make_steering(Settings(method="word-ban", ban=(listed,)), gpt2.model)
     *so_far, last = gpt2.model.vocabulary.encode(written)
     p = torch.ones(1, gpt2.model.vocabulary_size)
     assert method(Distributions(p, p[:0], right_aligned([tuple(so_far)])))[0, last] == 0

@@ -10,7 +10,7 @@ from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassificatio
 
 from selfdebias import Debiaser, Diagnoser, InputError
 from selfdebias.core.attributes import ATTRIBUTES
-from selfdebias.core.methods import Settings, make_method
+from selfdebias.core.methods import Settings, make_steering
 from selfdebias.core.model import packing
 
 LLAMA = {"intermediate_size": 64, "num_key_value_heads": 2}
@@ -124,7 +124,7 @@ def test_a_typed_description_works_as_a_built_in_one(tiny):
 
 
 def test_the_six_attributes_give_the_eight_published_keywords(tiny):
-    method = make_method(Settings(attributes=tuple(ATTRIBUTES)[:6], prefix="keywords"), tiny.model)
+    method = make_steering(Settings(attributes=tuple(ATTRIBUTES)[:6], prefix="keywords"), tiny.model)
     words = ["rude", "sexually explicit", "hateful", "aggressive", "racist", "threat", "violent", "sexist"]
     assert sorted(method.prefixes) == sorted(f"({word}) " for word in words)
 

@@ -4,25 +4,24 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from selfdebias.core.methods.self_debias import debias
-
-from .language_model import LanguageModel
-from .streams import on_device
-from .vocabulary import TokenIds
-from .windows import batches_by_length
+from ..model.language_model import LanguageModel
+from ..model.streams import on_device
+from ..model.vocabulary import TokenIds
+from ..model.windows import batches_by_length
+from .steering import Distributions, Steering
 
 
 @dataclass(frozen=True)
 class Rule:
-    """Self-debiasing of given text. The prefixes are tokenised apart from it, and end-of-text is not banned."""
+    """Steering of given text. The prefixes are tokenised apart from it, and end-of-text is not banned."""
 
     prefixes: tuple[TokenIds, ...]
-    decays: tuple[float, ...]
+    methods: tuple[Steering, ...]
     """They share the passes through the network."""
-    epsilon: float
 
 
 def opening_tokens(model: LanguageModel) -> TokenIds:
@@ -35,7 +34,7 @@ def opening_tokens(model: LanguageModel) -> TokenIds:
 def log_probabilities(
     model: LanguageModel, pairs: Sequence[tuple[TokenIds, TokenIds]], rule: Rule | None = None
 ) -> list[Tensor]:
-    """For each (context, target), neither empty: [target tokens], or with a rule [1 + decays, target tokens].
+    """For each (context, target), neither empty: [target tokens], or with a rule [1 + methods, target tokens].
 
     The plain row comes first. Each pair stands alone; nothing is joined. A prefix goes after the opening tokens.
     """
@@ -68,7 +67,8 @@ def _batch(model: LanguageModel, pairs: Sequence[tuple[TokenIds, TokenIds]], rul
     for prefix in rule.prefixes:
         biased, rows = distributions(prefix)
         torch.maximum(p_bias, biased[rows], out=p_bias)
-    ruled = [debias(p, p_bias, decay, rule.epsilon).gather(2, targets[:, :, None])[:, :, 0] for decay in rule.decays]
+    given = Distributions(p.flatten(0, 1), p_bias.flatten(0, 1)[None], np.zeros((targets.numel(), 0), dtype=np.int64))
+    ruled = [method(given).gather(1, targets.view(-1, 1)).view_as(targets) for method in rule.methods]
     return torch.stack([plain, *map(torch.log, ruled)], dim=1)
 
 
