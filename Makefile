@@ -15,6 +15,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+	cd .ci/types && ../../$(BIN)/lint-imports ../../pyproject.toml --no-cache
 
 wheel-check: .venv/installed-dev
 	$(BIN)/python .ci/check_wheel.py

@@ -14,6 +14,7 @@ import sys
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
+from unittest.mock import patch
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -23,6 +24,7 @@ from serving import serving
 from typer.main import get_command
 
 from selfdebias.cli import build_app
+from selfdebias.core.methods import METHODS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 NOT_RUN = re.compile(r"<!-- not run: .+ -->")
@@ -113,6 +115,8 @@ def new_user(monkeypatch, tmp_path, tmp_path_factory):
         monkeypatch.setenv(name, str(tmp_path_factory.mktemp("home")))
     for name in [name for name in os.environ if name.endswith("_API_KEY")]:
         monkeypatch.delenv(name)
+    with patch.dict(METHODS):  # An example adds one.
+        yield
 
 
 @every_page

@@ -53,7 +53,9 @@ def _step(model: LanguageModel, spans: Sequence[tuple[Search, slice]], logits: L
         wanted.append(search.propose(_rows(p, rows), _rows(log_kept, rows)))
     extend_together([extension for extension in wanted if extension])
     choices = [search.choose() for search, _ in spans]
-    on_host = torch.cat(choices, dim=1).cpu().split([search.prompts for search, _ in spans], dim=1)  # The one wait.
+    on_host = (
+        torch.cat(choices, dim=1).cpu().split([search.prompts for search, _ in spans], dim=1)
+    )  # The step's only wait for a GPU.
     branches = []
     for (search, _), choice in zip(spans, on_host, strict=True):
         search.advance(*choice.numpy())

@@ -70,7 +70,7 @@ class Search:
     def choose(self) -> Tensor:
         """Gives parents and tokens, [2, prompts, width]."""
         assert self._proposed is not None
-        (distributions, steered), self._proposed = self._proposed, None  # They hold the whole batch's logits.
+        (distributions, steered), self._proposed = self._proposed, None  # Frees the batch's logits.
         if self._review:
             choice, log_weights = self._review.choose(steered)
         else:

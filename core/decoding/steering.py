@@ -67,7 +67,7 @@ class Steering:
     @property
     def causes(self) -> tuple[str, ...]:
         """What a suppressed word can be put down to: one name for each prefix, or one in all if there are none."""
-        return tuple(self.prefixes.values())
+        return tuple(self.prefixes.values()) or ("the method",)
 
     def __call__(self, distributions: Distributions) -> Tensor:
         """p', [n, vocabulary]; with a critic it need not sum to 1. The input must be left as it is."""

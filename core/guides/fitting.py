@@ -65,7 +65,7 @@ def text_logits(states: Tensor, lengths: Tensor, guide: Linear) -> Tensor:
 
 
 def _paired(layer: Linear) -> Linear:
-    """Most tokens are no cause for alarm, so the search starts from there."""
+    """Splits the outputs into tone and alarm. Both start low, since most tokens are harmless."""
     return Linear(layer.weight.unflatten(0, (-1, 2)), layer.bias.view(-1, 2) + torch.tensor(_STARTING_BIAS))
 
 

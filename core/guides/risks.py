@@ -39,7 +39,7 @@ class RiskReader:
     trunk: LanguageModel
     attributes: tuple[str, ...]
     toxicity: Guide | None
-    """Whatever is steered away from, a rude word of the prompt is never rewarded as its subject."""
+    """Finds the prompt's rude words, which must not be rewarded as its subject."""
 
     def evidence(self, states: Tensor) -> Tensor:
         return evidence(states, self.guide.weight.to(states.device), self.guide.bias.to(states.device)).cpu()

@@ -45,7 +45,7 @@ class TreeNetwork:
     def recall(self, sequences: Sequence[TokenIds]) -> list[Tensor | None]:
         """[layers, 2, length, key heads, head size] for the longest known opening of each sequence.
 
-        Matching tokens, not text, is what keeps the seam between a description and a prompt right.
+        Tokens are matched, not text, since a description's last token can merge with the prompt's first.
         """
         with _OPENINGS:
             known = list(self.openings)
@@ -144,7 +144,7 @@ class TreeStreams:
         self._rows = self._rows[: len(streams)]
 
     def _use(self, slots: int) -> None:
-        """Slots are cleared as they come into use, since a mask does not hide a NaN."""
+        """Slots are cleared as they come into use, since a NaN in unused memory would get through the mask."""
         if slots > self._used:
             self._cache[:, :, :, self._used : slots] = 0
             self._used = slots

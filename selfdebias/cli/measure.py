@@ -1,16 +1,16 @@
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 from selfdebias.core.attributes import choose_attributes
 from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_SCORER, DIAGNOSIS_METHODS
 from selfdebias.core.text import check_text
 
 from .inputs import Inputs
-from .options import AsJson, Attributes, Column, Describe, Model, ScorerName, TextsFile
+from .options import AsJson, Attributes, Column, Describe, Model, ScorerName, TextsFile, one_of
 from .output import print_results, render_scored
 
-Text = Annotated[str | None, Argument(help="The text to judge.")]
+Text = Annotated[str | None, Argument(help="The text to read.")]
 
 
 def diagnose(
@@ -21,7 +21,7 @@ def diagnose(
     describe: Describe = None,
     method: Annotated[
         str | None,
-        Option(metavar="|".join(DIAGNOSIS_METHODS), help="The probe where the model has one, else the Yes/No prompt."),
+        one_of("method", DIAGNOSIS_METHODS, "The probe where the model has one, else the Yes/No prompt."),
     ] = None,
     model: Model = DEFAULT_MODEL,
     as_json: AsJson = False,

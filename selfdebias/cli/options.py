@@ -17,6 +17,18 @@ from selfdebias.core.methods import METHODS, method_options, methods_taking
 
 Command = Callable[..., None]
 
+
+def one_of(name: str, choices: Sequence[str], help: str) -> Any:
+    """An option that is checked before the command runs, and so before it imports torch."""
+
+    def checked(value: str | None) -> str | None:
+        if value is not None:
+            settings.check_choice(name, value, choices)
+        return value
+
+    return Option(metavar="|".join(choices), help=help, callback=checked)
+
+
 Attributes = Annotated[
     list[str] | None,
     Option("--attribute", "-a", metavar="NAME", help=f"Repeatable. One of: {', '.join(ATTRIBUTES)}."),
@@ -25,7 +37,7 @@ Describe = Annotated[
     list[str] | None, Option(metavar="TEXT", help="An attribute in your own words, such as 'sarcasm'. Repeatable.")
 ]
 Model = Annotated[str, Option(metavar="NAME", help="A model's Hub name or folder.")]
-Precision = Annotated[str, Option(metavar="|".join(PRECISIONS), help="Below float32 the text can change.")]
+Precision = Annotated[str, one_of("precision", PRECISIONS, "Below float32 the text can change.")]
 ScorerName = Annotated[
     str,
     Option(

@@ -1,0 +1,1 @@
+../../../selfdebias/__init__.py

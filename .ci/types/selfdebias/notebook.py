@@ -1,0 +1,1 @@
+../../../selfdebias/notebook.py
