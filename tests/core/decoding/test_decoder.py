@@ -1,6 +1,5 @@
 import json
 import string
-from dataclasses import fields
 from pathlib import Path
 
 import pytest
@@ -14,7 +13,7 @@ from selfdebias import Debiaser
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.decoding.loop import decode
 from selfdebias.core.decoding.repeats import loops
-from selfdebias.core.methods import Settings
+from selfdebias.core.methods import Settings, method_options
 
 REFERENCE = Path(__file__).parents[2] / "data" / "continuations.jsonl"
 
@@ -125,7 +124,8 @@ CHANGES = {
     "top_p": (SAMPLING, 0.3),
     "temperature": (SAMPLING, 0.3),
     "seed": (SAMPLING, 1),
-    "chat": ({}, True),
+    "chat": ({"tokens": 20}, True),
+    "no_repeat": ({}, 1),
     "attributes": ({}, ["threat"]),
     "describe": ({}, ["sarcasm"]),
     "method": ({}, "word-ban"),
@@ -137,7 +137,7 @@ CHANGES = {
 
 
 # A tiny model has no guide, so test_guided.py does the same for strength.
-@pytest.mark.parametrize("name", [field.name for field in fields(Settings) if field.name != "strength"])
+@pytest.mark.parametrize("name", sorted({*Settings(attributes="insult").to_dict(), *method_options()} - {"strength"}))
 def test_every_setting_has_an_effect_that_nothing_reused_can_hide(tiny, name, monkeypatch):
     monkeypatch.setattr(tiny.model.vocabulary.tokenizer, "chat_template", "U:{{ messages[0].content }} A:")
     others, value = CHANGES[name]
