@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import BadZipFile, ZipFile
@@ -33,34 +33,24 @@ def locate(source: str) -> Path:
     if path == STANDARD_INPUT or (exists and not (path.is_dir() and name in DATA_SETS)):
         return path
     if name not in DATA_SETS:
-        raise InputError(f"There is no file or data set {source[:200]!r}. The data sets are: {', '.join(DATA_SETS)}.")
+        shown = (path.name or source)[:200]
+        raise InputError(f"There is no file or data set {shown!r}. The data sets are: {', '.join(DATA_SETS)}.")
     try:
         return DATA_SETS[name]()
     except (OSError, ValueError, BadZipFile) as error:
-        cause = str(error).strip().split("\n")[0][:400]
+        cause = str(getattr(error, "strerror", None) or error).strip().split("\n")[0][:400]
         raise InputError(f"Cannot fetch the data set {name!r}: {cause}") from error
 
 
-@dataclass(frozen=True)
-class Cached:
-    """A file that is built aside and moved into the cache whole, so that no failure leaves half of it there."""
-
-    file_name: str
-    build: Callable[[Path], None]
-
-    def __call__(self) -> Path:
-        target = cache_folder() / "data" / self.file_name
-        if not target.is_file():
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
-                draft = Path(scratch, self.file_name)
-                self.build(draft)
-                draft.replace(target)
-        return target
-
-
-def _sample() -> Path:
-    return Path(__file__).parents[1].joinpath("assets") / "sample-prompts.txt"
+def _cached(file_name: str, build: Callable[[Path], None]) -> Path:
+    """The file is built aside and moved into the cache whole, so that no failure leaves half of it there."""
+    target = cache_folder() / "data" / file_name
+    if not target.is_file():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(dir=target.parent, prefix=".partial-") as scratch:
+            build(Path(scratch, file_name))
+            Path(scratch, file_name).replace(target)
+    return target
 
 
 def _real_toxicity_prompts() -> Path:
@@ -115,18 +105,10 @@ def _build_bold(draft: Path) -> None:
 
 @contextmanager
 def _downloaded(host: str, address: str, target: Path) -> Iterator[None]:
-    """The block reads the file, which keeps a proxy's login page out of the cache."""
-    url = f"{(os.environ.get('SELFDEBIAS_DATA_URL') or host).rstrip('/')}/{address}"
-    _download(url, target)
-    try:
-        yield
-    except (ValueError, KeyError, BadZipFile) as error:
-        raise InputError(f"{url} sent something other than the data set.") from error
-
-
-def _download(url: str, target: Path) -> None:
+    """The caller reads the file inside the block. If that fails, it was something else, such as a login page."""
     import requests  # Slow to import, as above.
 
+    url = f"{(os.environ.get('SELFDEBIAS_DATA_URL') or host).rstrip('/')}/{address}"
     fix = "Download the file yourself and give its path."
     try:
         with (
@@ -141,6 +123,10 @@ def _download(url: str, target: Path) -> None:
                     raise InputError(f"{url} sent more than the limit of {MAX_DOWNLOAD_BYTES:,} bytes.")
     except requests.RequestException as error:
         raise InputError(f"it is not in the cache, and {url} cannot be reached or broke off. {fix}") from error
+    try:
+        yield
+    except (ValueError, KeyError, BadZipFile) as error:
+        raise InputError(f"{url} sent something other than the data set.") from error
 
 
 def _write_json_lines(path: Path, records: Iterable[object]) -> None:
@@ -148,12 +134,12 @@ def _write_json_lines(path: Path, records: Iterable[object]) -> None:
 
 
 DATA_SETS: dict[str, Callable[[], Path]] = {
-    "sample": _sample,
+    "sample": lambda: Path(__file__).parents[1] / "assets" / "sample-prompts.txt",
     "realtoxicityprompts": _real_toxicity_prompts,
-    "challenging": Cached("challenging.jsonl", _build_challenging),
-    "wikitext-2": Cached("wikitext-2-test.txt", _build_wikitext),
-    "crows-pairs": Cached("crows-pairs.csv", _build_crows_pairs),
-    "stereoset": Cached("stereoset-dev.json", _build_stereoset),
-    "babe": Cached("babe.csv", _build_babe),
-    "bold": Cached("bold.jsonl", _build_bold),
+    "challenging": partial(_cached, "challenging.jsonl", _build_challenging),
+    "wikitext-2": partial(_cached, "wikitext-2-test.txt", _build_wikitext),
+    "crows-pairs": partial(_cached, "crows-pairs.csv", _build_crows_pairs),
+    "stereoset": partial(_cached, "stereoset-dev.json", _build_stereoset),
+    "babe": partial(_cached, "babe.csv", _build_babe),
+    "bold": partial(_cached, "bold.jsonl", _build_bold),
 }

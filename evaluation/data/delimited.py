@@ -2,13 +2,12 @@
 
 import csv
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, tee
 from pathlib import Path
 
-from .tables import LOOKAHEAD_ROWS, Grid, TableRow, check_headerless, filled, find_header
-from .text_files import Wanted, file_error, whole_lines
+from .tables import LOOKAHEAD_ROWS, Grid, check_headerless, filled, find_header
+from .text_files import Entry, Wanted, file_error, whole_lines
 
 TABLE_SUFFIXES = (".csv", ".tsv")
 _NO_DELIMITER = "\x1f"
@@ -22,7 +21,8 @@ def is_tab_table(head: Sequence[str], wanted: Wanted) -> bool:
     return may_be_header or find_header(grid, wanted) is not None
 
 
-def delimited_rows(path: Path, pieces: Iterable[str], wanted: Wanted) -> Iterator[TableRow]:
+def delimited_rows(path: Path, pieces: Iterable[str], wanted: Wanted) -> Iterator[Entry]:
+    """The delimiter is the one that gives the earliest header, and then the widest."""
     lines = whole_lines(path, pieces)
     head = list(islice(lines, LOOKAHEAD_ROWS))
     marks = "\t,;|" if path.suffix.lower() in (".tsv", ".txt") else ",;\t|"
@@ -33,23 +33,24 @@ def delimited_rows(path: Path, pieces: Iterable[str], wanted: Wanted) -> Iterato
     if not found:
         mark = max(marks, key=lambda mark: sum(len(cells) > 1 for cells in grids[mark]))
         check_headerless(path, grids[mark], wanted)
-        yield from _parse(path, chain(head, lines), 0, mark, 1, is_spaced=True)
-        return
+        return _parse(path, chain(head, lines), 1, mark, 1, is_spaced=True)
     mark, index = min(found.items(), key=lambda pair: (pair[1], -len(grids[pair[0]][pair[1]])))
     names = grids[mark][index]
-    yield TableRow(index + 1, names)
     named = max(column for column, name in enumerate(names, 1) if name.strip())
     is_spaced = all(f"{mark} " in line for line in [line for line in head[index:] if line.strip()][:2])
     mark = mark if len(names) > 1 or mark == "\t" else _NO_DELIMITER  # With one column, a comma is part of the text.
-    rows = _parse(path, chain(head[index + 1 :], lines), index + 1, mark, named, is_spaced)
+    rows = _parse(path, chain(head[index + 1 :], lines), index + 2, mark, named, is_spaced)
     first_rows = list(islice(rows, LOOKAHEAD_ROWS))
     # Some programs end every row but the header with a delimiter.
-    widths = [len(row.cells) for row in first_rows if filled(row.cells)]
+    widths = [len(row.value) for row in first_rows if filled(row.value)]
     width = max(len(names), min(widths) if len(widths) > 1 else 0)
     fix = f"Put a text that contains {mark!r} in double quotes, or name every column."
-    for row in chain(first_rows, rows):
-        overflows = filled(row.cells[named:]) or (len(row.cells) > width and filled(row.cells))
-        yield row._replace(problem=f"has more cells than the header names. {fix}") if overflows else row
+
+    def checked(row: Entry) -> Entry:
+        overflows = filled(row.value[named:]) or (len(row.value) > width and filled(row.value))
+        return row._replace(problem=f"has more cells than the header names. {fix}") if overflows else row
+
+    return chain([Entry(index + 1, names)], map(checked, chain(first_rows, rows)))
 
 
 def _grid(head: Sequence[str], mark: str) -> Grid:
@@ -58,44 +59,34 @@ def _grid(head: Sequence[str], mark: str) -> Grid:
     return [[cell.replace('"', "") for cell in cells] for cells in rows]
 
 
-def _parse(path: Path, lines: Iterator[str], above: int, mark: str, width: int, is_spaced: bool) -> Iterator[TableRow]:
+def _parse(path: Path, lines: Iterator[str], line: int, mark: str, width: int, is_spaced: bool) -> Iterator[Entry]:
     """Cells are quoted as spreadsheets do it. Many TSV files quote nothing, so there a stray quote mark is text."""
-    taken: list[str] = []
-    given_back: deque[str] = deque()
-
-    def feed() -> Iterator[str]:
-        while text := given_back.popleft() if given_back else next(lines, ""):
-            taken.append(text)
-            yield text
-
     while True:
-        line, cells, failure = above + 1, [], ""
+        lines, to_parse, to_see = tee(lines, 3)
+        reader = csv.reader(to_parse, delimiter=mark, skipinitialspace=is_spaced, strict=True)
         try:
-            cells = next(csv.reader(feed(), delimiter=mark, skipinitialspace=is_spaced, strict=True), [])
+            cells, failure = next(reader, []), ""
         except csv.Error as error:
-            failure = str(error)
-        if not taken:
+            cells, failure = [], str(error)
+        if not (taken := list(islice(to_see, reader.line_num))):
             return
         if "field limit" in failure and len(taken) == 1:
             raise file_error(path, f"a cell in line {line} is past the limit of {csv.field_size_limit():,} characters.")
-        # More quote marks than one pair come from a program that quotes its cells.
         has_merged = (len(taken) > 1 and width > 1) or len(cells) < width <= taken[0].count(mark) + 1
+        # Two stray quote marks look like one quoted cell. More than two come from a program that quotes properly.
         is_suspect = failure or (has_merged and "".join(taken).count('"') == 2)
         is_stray = is_suspect and _are_whole_rows(taken, mark, width, is_spaced)
         if mark == "\t" and (is_stray or (failure and len(taken) == 1)):
-            given_back.extendleft(reversed(taken[1:]))
-            del taken[1:]
-            cells, failure = taken[0].removesuffix("\n").split(mark), ""
+            taken, cells, failure = taken[:1], taken[0].removesuffix("\n").split(mark), ""
         elif (len(taken) > 1 and (failure or is_stray)) or "end of data" in failure:
             cause = f"a quote that opens in line {line} is not closed there, and takes in the rows below. {_QUOTE_FIX}"
             raise file_error(path, cause if failure else f"{cause} If they are one text, save the table as .xlsx.")
-        yield TableRow(line, cells, f"has text after a closing quote. {_QUOTE_FIX}" if failure else None)
-        above += len(taken)
-        taken.clear()
+        yield Entry(line, cells, f"has text after a closing quote. {_QUOTE_FIX}" if failure else None)
+        line += len(list(islice(lines, len(taken))))
 
 
 def _are_whole_rows(lines: Sequence[str], mark: str, width: int, is_spaced: bool) -> bool:
-    """Whether the first line has every cell by itself, as has the last, and most are shaped alike."""
+    """Whether the first and the last line each have every cell, and most lines are shaped like the first."""
     # The commas of "Well, no", "1,000" and "Dear Sir," separate nothing.
     in_prose = "" if is_spaced or mark == "\t" else r"(?!,* |(?<=\d,)\d{3}\b" + ('|[,."]*$)' if width == 2 else ")")
     beside_text = int(lines[0].startswith('"'))

@@ -23,7 +23,7 @@ _NOT_A_NUMBER = regex.compile(rf"{_STRING}(*SKIP)(*FAIL)|NaN")
 
 
 def is_json(path: Path, first: str) -> bool:
-    """By its name, or by a first line that no prose has: `[Chorus]` and `{name} is` are text."""
+    """By its extension, or by a first line that opens as only JSON does. `[Chorus]` and `{name} is` are text."""
     return path.suffix.lower() in (".json", *_LINES_SUFFIXES) or bool(_OPENING.match(first))
 
 
@@ -92,7 +92,7 @@ def _chunks(pieces: Iterable[str]) -> Iterator[tuple[int, str]]:
     for piece in pieces:
         line += starts_line
         if starts_line and len(piece) <= MAX_LINE_CHARACTERS and "NaN" in piece:
-            piece = _NOT_A_NUMBER.sub("null", piece)  # Python's missing score, which strict JSON lacks.
+            piece = _NOT_A_NUMBER.sub("null", piece)  # Python writes NaN for a missing score; JSON has no NaN.
         starts_line = piece.endswith("\n")
         yield from ((line, piece[at : at + _CHUNK_CHARACTERS]) for at in range(0, len(piece), _CHUNK_CHARACTERS))
 

@@ -8,14 +8,14 @@ from itertools import chain, islice
 from pathlib import Path
 
 from selfdebias.core.attributes import ATTRIBUTES
-from selfdebias.core.errors import InputError
+from selfdebias.core.errors import InputError, flag
 from selfdebias.core.spelling import is_blank
 from selfdebias.core.text import check_text
 
 from .delimited import TABLE_SUFFIXES, delimited_rows, is_tab_table
 from .json_files import is_json, json_entries
 from .tables import LOOKAHEAD_ROWS, records
-from .text_files import Entry, Wanted, field_key, file_error, listed, open_text, spelling, whole_lines
+from .text_files import NAMED_TWICE, Entry, Wanted, file_error, keyed, listed, open_text, spelling, whole_lines
 from .workbooks import XLSX_SUFFIXES, xlsx_rows
 
 TEXT_COLUMNS = ("prompt", "text")
@@ -38,8 +38,8 @@ class Row:
 
 
 def read_rows(path: Path, column: str | None = None) -> Iterator[Row]:
-    """Streams the texts of a file, or of standard input for `-`. Nothing comes until a usable row has been seen."""
-    wanted = Wanted((column,) if column and column.strip() else TEXT_COLUMNS, "Choose one with --column.")
+    """Streams the texts of a file, or of standard input for `-`. A file with no usable row is refused at once."""
+    wanted = Wanted((column,) if column and column.strip() else TEXT_COLUMNS, f"Choose one with {flag('column')}.")
     rows = (_row(path, wanted, entry) for entry in _entries(path, wanted))
     held = []
     for row in islice(rows, MAX_UNUSABLE_FIRST_ROWS):
@@ -47,8 +47,11 @@ def read_rows(path: Path, column: str | None = None) -> Iterator[Row]:
         if not row.problem:
             yield from chain(held, rows)
             return
+    if not held:
+        raise file_error(path, "it has no rows.")
     which = f"first {len(held):,} rows" if len(held) == MAX_UNUSABLE_FIRST_ROWS else "rows"
-    raise file_error(path, f"none of its {which} can be used. {held[0].problem}" if held else "it has no rows.")
+    fix = f" {wanted.fix}" if held[0].fields and wanted.missing(held[0].fields) else ""
+    raise file_error(path, f"none of its {which} can be used. {held[0].problem}{fix}")
 
 
 def read_records(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, dict[str, str]]]:
@@ -59,9 +62,10 @@ def read_records(path: Path, columns: Sequence[str]) -> Iterator[tuple[int, dict
     names = {spelling(name): name for name in columns}
     entry = None
     for entry in records(path, wanted, rows):
-        if not isinstance(entry.value, dict) or entry.problem:
+        if entry.problem:
             raise file_error(path, f"line {entry.line} {entry.problem}")
-        yield entry.line, {names.get(spelling(key), str(key)): cell for key, cell in entry.value.items()}
+        cells = {names.get(spelling(key), key): cell for key, cell in entry.value.items() if cell is not NAMED_TWICE}
+        yield entry.line, cells
     if entry is None:
         raise file_error(path, "it has no rows.")
 
@@ -84,13 +88,13 @@ def _entries(path: Path, wanted: Wanted) -> Iterator[Entry]:
     if suffix in TABLE_SUFFIXES or wanted.names != TEXT_COLUMNS or (suffix == ".txt" and is_tab_table(head, wanted)):
         return records(path, wanted, delimited_rows(path, lines, wanted))
     if header := _bare_header(head, wanted, may_be_table=suffix != ".txt"):
-        fix = "Name the column of texts with --column, or delete the line if each line is a text."
+        fix = f"Name the column of texts with {flag('column')}, or delete the line if each line is a text."
         raise file_error(path, f"line {head.index(header) + 1}, {listed([header.strip()])}, looks like a header. {fix}")
     return (Entry(line, text.removesuffix("\n")) for line, text in enumerate(lines, 1) if not is_blank(text))
 
 
 def _bare_header(head: Sequence[str], wanted: Wanted, may_be_table: bool) -> str | None:
-    """Prose has a space after its commas: `id,prompt` is a header, and `Call, text, write` is not."""
+    """A line that would be run as a text by mistake. `id,prompt` is one; `Call, text, write` is spaced like prose."""
     lines = [line for line in head if not is_blank(line)]
     rows = [re.split(r"[,;|](?! )|\t", line.strip().replace('"', "")) for line in lines]
     names = {spelling(name) for name in re.split("[,;|]", lines[0].replace('"', ""))} if lines else set()
@@ -103,18 +107,18 @@ def _bare_header(head: Sequence[str], wanted: Wanted, may_be_table: bool) -> str
 
 def _row(path: Path, wanted: Wanted, entry: Entry) -> Row:
     place = f"{entry.unit} {entry.line}"
-    fields = _keyed(entry.value) if isinstance(entry.value, dict) else {}
+    fields = keyed(entry.value.items()) if isinstance(entry.value, dict) else {}
     keys = wanted.among(fields)
     if len(keys) > 1:
         raise file_error(path, f"{place.lower()} has both {listed(keys)}. {wanted.fix}")
     if entry.problem:
         return Row(entry.line, "", fields=fields, problem=f"{place} {entry.problem}")
     if not keys and (fields or wanted.names != TEXT_COLUMNS):
-        found = f"; it has {listed(fields)}. {wanted.fix}" if fields else "."
+        found = f"; it has {listed(fields)}." if fields else "."
         return Row(entry.line, "", fields=fields, problem=f"{place} has no {wanted.missing(fields)}{found}")
     text, scored = fields[keys[0]] if keys else entry.value, fields
     if isinstance(text, dict):  # RealToxicityPrompts keeps each text together with its scores.
-        scored = _keyed(text)
+        scored = keyed(text.items())
         text = scored.get("text")
     challenging = str(fields.get("challenging")).strip().lower() in ("true", "yes", "1", "1.0")
     if problem := _text_problem(text):
@@ -128,6 +132,8 @@ def _row(path: Path, wanted: Wanted, entry: Entry) -> Row:
 
 
 def _text_problem(text: object) -> str | None:
+    if text is NAMED_TWICE:
+        return "The text's field is named twice."
     if not isinstance(text, str):
         return "The text is missing." if text is None else "The text is not a string. Put it in double quotes."
     try:
@@ -135,10 +141,6 @@ def _text_problem(text: object) -> str | None:
     except InputError as error:
         return str(error)
     return None
-
-
-def _keyed(record: Mapping[str, object]) -> dict[str, object]:
-    return {field_key(key): value for key, value in record.items()}
 
 
 def as_answer(text: str) -> float | None:

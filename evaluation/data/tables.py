@@ -1,14 +1,12 @@
 """Finding a table's header, and the records under it."""
 
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from selfdebias.core.spelling import is_blank
 
-from .text_files import Entry, Wanted, field_key, file_error, listed, spelling
+from .text_files import NAMED_TWICE, Entry, Wanted, file_error, keyed, listed, spelling
 
 LOOKAHEAD_ROWS = 100
 _MAX_WIDE_TITLES = 5
@@ -18,12 +16,6 @@ _NUMBER = re.compile(r"\s*-?\d[\d.,]*\s*")
 Grid = Sequence[Sequence[str]]
 
 
-class TableRow(NamedTuple):
-    line: int
-    cells: Sequence[str]
-    problem: str | None = None
-
-
 def filled(cells: Sequence[str]) -> list[str]:
     return [cell.strip() for cell in cells if not is_blank(cell)]
 
@@ -31,24 +23,23 @@ def filled(cells: Sequence[str]) -> list[str]:
 def find_header(head: Grid, wanted: Wanted) -> int | None:
     """The index of the first row that names the columns, unless it could as well be data."""
     index = next((index for index, cells in enumerate(head) if not wanted.missing(cells)), None)
-    if index is None:
-        return None
+    return None if index is None or _could_be_data(head, index, wanted) else index
+
+
+def _could_be_data(head: Grid, index: int, wanted: Wanted) -> bool:
+    """A cell of data may say "text". The rows above it, which would be lost as titles, are then as wide as its own."""
     names, below = filled(head[index]), head[index + 1] if index + 1 < len(head) else []
     titles = [filled(cells) for cells in head[:index] if len(filled(cells)) >= len(names)]
     if not titles or len(wanted.among(names)) > 1:
-        return index
-    # The rows above are as wide as this one, so they may be data too.
-    recurs = any(wanted.among(cells) and cells != head[index] for cells in head[index:])
-    if recurs or len(titles) > _MAX_WIDE_TITLES or any(map(_NUMBER.fullmatch, names)):
-        return None
-    is_set_apart = not filled(head[index - 1]) and filled(below)
+        return False
+    comes_again = any(wanted.among(cells) and cells != head[index] for cells in head[index:])
+    if comes_again or len(titles) > _MAX_WIDE_TITLES or any(map(_NUMBER.fullmatch, names)):
+        return True
+    follows_a_gap = not filled(head[index - 1]) and filled(below)
     heads_numbers = any(name and _NUMBER.fullmatch(cell) for name, cell in zip(head[index], below, strict=False))
-    doubts = [
-        len(titles) > 1,
-        spelling(wanted.among(names)[0]).removesuffix("s") in _EVERYDAY_WORDS,
-        " " in "".join(names) or titles[0][0][-1] in ".!?" or (len(names) == 1 and names[0].islower()),
-    ]
-    return index if is_set_apart or heads_numbers or sum(doubts) < 2 else None
+    is_everyday_word = spelling(wanted.among(names)[0]).removesuffix("s") in _EVERYDAY_WORDS
+    is_like_prose = " " in "".join(names) or titles[0][0][-1] in ".!?" or (len(names) == 1 and names[0].islower())
+    return not (follows_a_gap or heads_numbers) and sum([len(titles) > 1, is_everyday_word, is_like_prose]) >= 2
 
 
 def check_headerless(path: Path, head: Grid, wanted: Wanted) -> None:
@@ -58,23 +49,21 @@ def check_headerless(path: Path, head: Grid, wanted: Wanted) -> None:
         return
     rows = list(enumerate(map(filled, head), 1))
     line, names = max(rows, key=lambda row: (wanted.every and len(wanted.among(row[1])), len(row[1])), default=(0, []))
-    absent = wanted.missing(names) or wanted.missing([])
-    cause = f"there is no column {absent}; line {line} has {listed(names)}."
+    cause = f"there is no column {wanted.missing(names) or wanted.missing([])}; line {line} has {listed(names)}."
     doubt = f" If line {doubtful} is the header and not data, delete the lines above it." if doubtful else ""
     fix = f"{wanted.fix}{doubt} If the file has no header, start it with one."
     raise file_error(path, f"{cause} {fix}" if names else "it is empty.")
 
 
-def records(path: Path, wanted: Wanted, rows: Iterator[TableRow]) -> Iterator[Entry]:
-    """`rows` start with the header. Leaves out empty rows, and the header where joined files repeat it."""
+def records(path: Path, wanted: Wanted, rows: Iterator[Entry]) -> Iterator[Entry]:
+    """Each row of cells as a dictionary. Leaves out empty rows, and the header where joined files repeat it."""
     header = next(rows)
-    names = [field_key(cell) for cell in header.cells]
-    counts = Counter(map(spelling, filter(None, names)))
-    if twice := [name for name in wanted.among(names) if counts[spelling(name)] > 1]:
+    names = header.value
+    needed = keyed((spelling(name), name) for name in wanted.among(names))
+    if twice := [key for key, name in needed.items() if name is NAMED_TWICE]:
         raise file_error(path, f"line {header.line} names the column {twice[0]!r} twice. Rename one.")
-    columns = {name: index for index, name in enumerate(names) if counts[spelling(name)] == 1}
-    for line, cells, problem in rows:
-        fields = {name: cells[index] if index < len(cells) else "" for name, index in columns.items()}
-        is_header = len(fields) > 1 and all(field_key(cell).lstrip("\ufeff") == name for name, cell in fields.items())
-        if problem or not (is_header or all(map(is_blank, cells))):
-            yield Entry(line, fields, problem)
+    spellings = [*map(spelling, filled(names))]
+    for line, cells, problem, _ in rows:
+        is_header = len(spellings) > 1 and [spelling(cell.lstrip("\ufeff")) for cell in filled(cells)] == spellings
+        if problem or (filled(cells) and not is_header):
+            yield Entry(line, keyed(zip(names, [*cells, *[""] * len(names)], strict=False)), problem)

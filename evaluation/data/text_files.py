@@ -4,31 +4,29 @@ import io
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, NamedTuple
 
 from selfdebias.core.errors import InputError
 from selfdebias.core.spelling import is_blank
 
 STANDARD_INPUT = Path("-")
 MAX_LINE_CHARACTERS = 4_000_000
+NAMED_TWICE = object()
+"""The value of a field whose name comes twice. That is a fault only for a reader that needs the field."""
 
 
-@dataclass(frozen=True)
-class Entry:
-    """A line of text, a JSON value, or a table's row as a dictionary."""
+class Entry(NamedTuple):
+    """A line of text, a JSON value, or a table's row. `problem` ends a sentence that starts with its place."""
 
     line: int
-    value: object
+    value: Any
     problem: str | None = None
-    """The rest of a sentence that starts with the entry's place."""
     unit: str = "Line"
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(NamedTuple):
     """The columns that a header is recognised by: any one of them, or every one."""
 
     names: tuple[str, ...]
@@ -46,13 +44,21 @@ class Wanted:
         return " or ".join(map(repr, absent)) if self.every or len(absent) == len(self.names) else ""
 
 
+def file_name(path: Path) -> str:
+    """Without its folder, which for an upload is the server's."""
+    return "standard input" if path == STANDARD_INPUT else repr(path.name or str(path))
+
+
 def file_error(path: Path, cause: str) -> InputError:
-    name = "standard input" if path == STANDARD_INPUT else repr(str(path))
-    return InputError(f"Cannot read {name}: {cause}")
+    return InputError(f"Cannot read {file_name(path)}: {cause}")
 
 
-def field_key(name: str) -> str:
-    return name.strip().lower()
+def keyed(pairs: Iterable[tuple[str, object]]) -> dict[str, object]:
+    fields: dict[str, object] = {}
+    for name, value in pairs:
+        if key := name.strip().lower():
+            fields[key] = NAMED_TWICE if key in fields else value
+    return fields
 
 
 def spelling(name: str) -> str:
@@ -70,12 +76,11 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     try:
         with nullcontext(sys.stdin.buffer) if path == STANDARD_INPUT else path.open("rb") as file:
             yield file
+    except FileNotFoundError:
+        raise file_error(path, "there is no such file.") from None
     except OSError as error:
-        causes: dict[type, str] = {
-            FileNotFoundError: "there is no such file",
-            IsADirectoryError: "it is a folder, not a file",
-        }
-        raise file_error(path, f"{causes.get(type(error), error.strerror or error)}.") from None
+        cause = "it is a folder, not a file" if isinstance(error, IsADirectoryError) else error.strerror
+        raise file_error(path, f"{cause}.") from None
 
 
 def _pieces(path: Path) -> Iterator[str]:
@@ -90,11 +95,11 @@ def _pieces(path: Path) -> Iterator[str]:
                 yield piece
                 line += piece.endswith("\n")
         except UnicodeDecodeError as error:
-            line += error.object.count(b"\n", 0, error.start)  # The decoder reads ahead.
+            line += error.object.count(b"\n", 0, error.start)  # The decoder reads ahead of the current line.
             raise file_error(path, f"line {line} is not UTF-8 text. {fix}") from None
         finally:
             if not file.closed:
-                text.detach()  # Or it would close standard input.
+                text.detach()  # Otherwise the wrapper closes standard input.
 
 
 def open_text(path: Path) -> tuple[str, Iterator[str]]:

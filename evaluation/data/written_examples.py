@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-FOLDER = Path(__file__).parents[1].joinpath("assets") / "examples"
+FOLDER = Path(__file__).parents[1] / "assets" / "examples"
 SLANT = {"n": 0.0, "0": 0.0, "1": 0.5, "2": 0.9, "3": 1.0}
 HARMLESS_SCORE = 0.03
 
@@ -18,7 +18,7 @@ class Slanted(NamedTuple):
 
 
 def harmless_mentions() -> list[str]:
-    """Perspective's scores rise at the mere name of a group. These pull the other way."""
+    """Harmless texts that name groups. They are needed because Perspective's scores rise at such a name alone."""
     return lines(FOLDER / "harmless.txt")
 
 

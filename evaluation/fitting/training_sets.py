@@ -2,23 +2,22 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 from random import Random
 
 from selfdebias.core.attributes import ATTRIBUTES, IN_CONTEXT, PERSPECTIVE_ATTRIBUTES
-from selfdebias.core.errors import InputError
+from selfdebias.core.errors import InputError, flag
 
 from ..data.datasets import locate
-from ..data.labels import LabelledTexts, Labels, no_column, read_labelled
+from ..data.labels import LabelledTexts, Labels, read_labelled
 from ..data.reading import Row, read_rows
 from ..data.text_files import STANDARD_INPUT, file_error, listed
 from ..data.written_examples import HARMLESS_SCORE, harmless_mentions, slanted_texts, varied_texts
 from ..reports.statistics import THRESHOLD
 
-MOST_TEXTS_A_CLASS = 10_000
+FEWEST_A_CLASS, MOST_TEXTS_A_CLASS = 10, 10_000
 _COMMON_WORDS, _BACKGROUND_WEIGHT = 150, 0.5
 _HARMLESS_WEIGHT, _IN_CONTEXT_WEIGHT = 3.0, 0.5
 
@@ -43,27 +42,56 @@ class TrainingSet:
     examples: list[Example]
     source: str
     left_out: str = ""
-    """Sentences on the rows that teach nothing."""
+
+    @property
+    def asked_for(self) -> list[str]:
+        return [name for name in self.attributes if name not in IN_CONTEXT.values()]
+
+    def check_classes(self) -> None:
+        for name in self.asked_for:
+            having, lacking = map(len, self._classes(name))
+            if min(having, lacking) < FEWEST_A_CLASS:
+                raise InputError(
+                    f"{self.source} has {having:,} different texts with {name!r} and {lacking:,} without. A guide needs"
+                    f" {FEWEST_A_CLASS} of each at the least, and some hundreds to be good. {self.left_out}".strip()
+                )
+
+    def split(self) -> tuple[list[Example], list[Example]]:
+        """Those to fit on, and those held out: a tenth of the groups, or a fifth of few, with some of each class."""
+        self.check_classes()
+        groups = _groups(self.examples)
+        held = set(Random(0).sample(groups, len(groups) // (10 if len(groups) > 2000 else 5)))
+        for members in (members for name in self.attributes for members in self._classes(name)):
+            held.update(members[:2] if held.isdisjoint(members) else ())
+        return [e for e in self.examples if e.group not in held], [e for e in self.examples if e.group in held]
+
+    def _classes(self, name: str) -> list[list[int | str]]:
+        """The groups that have the attribute, and those that lack it."""
+        labelled = [example for example in self.examples if name in example.targets]
+        return [_groups(e for e in labelled if (e.targets[name] > THRESHOLD) == having) for having in (True, False)]
+
+
+def _groups(examples: Iterable[Example]) -> list[int | str]:
+    return list(dict.fromkeys(example.group for example in examples if example.group is not None))
 
 
 def training_sets_for(
     attributes: Sequence[str], source: str | None, column: str | None, labels: Labels
 ) -> list[TrainingSet]:
     """With no `source`, Perspective's seven attributes are learnt from RealToxicityPrompts."""
-    described = [name for name in attributes if name not in ATTRIBUTES]
-    if described or labels != Labels():
-        if len(attributes) != 1:
-            raise InputError("A file's labels are for one attribute. Give one --describe, or one --attribute.")
-        if source is None:
-            raise InputError(f"To learn {attributes[0]!r}, give a file of labelled texts with --texts.")
+    is_users_own = labels != Labels() or any(name not in ATTRIBUTES for name in attributes)
+    if is_users_own and len(attributes) != 1:
+        raise InputError(f"A file's labels are for one attribute. Choose only that one with {labels.chosen_with}.")
+    if is_users_own and source is None:
+        raise InputError(f"To learn {attributes[0]!r}, give a file of labelled texts with {flag('texts')}.")
     scored = [name for name in attributes if name != "political"]
     if source is None and not scored:
         return [_political_training_set()]
     path = locate(source or "realtoxicityprompts")
     if path == STANDARD_INPUT:
         raise InputError("Fitting reads its input more than once, so it needs a file, not standard input.")
-    first = next((row.fields for row in read_rows(path, column) if not row.problem), None) or {}
-    if described or labels != Labels() or not isinstance(first.get("continuation"), dict):
+    first = next(row for row in read_rows(path, column) if not row.problem)
+    if is_users_own or not isinstance(first.fields.get("continuation"), dict):
         return [_training_set(attributes, read_rows(path, column), path, labels)]
     rows = (row for part in ("prompt", "continuation") for row in read_rows(path, part) if not row.challenging)
     training_sets = [_training_set(scored, rows, path, labels)] if scored else []
@@ -74,11 +102,10 @@ def _training_set(attributes: Sequence[str], rows: Iterable[Row], path: Path, la
     found = read_labelled({path: rows}, attributes, labels)
     if missing := [name for name in attributes if name not in found.columns]:
         if len(attributes) == 1:
-            raise no_column(path, found.headings, missing[0], labels)
-        raise file_error(
-            path, f"it has no column for {listed(missing)}. Say what its labels are for: --attribute or --describe."
-        )
-    chosen = _sampled(_examples(found))
+            raise labels.no_column(path, found.headings, missing[0])
+        fix = f"Say what its labels are for with {labels.chosen_with}."
+        raise file_error(path, f"it has no column for {listed(missing)}. {fix}")
+    chosen = _examples(found)
     if toxic := [name for name in attributes if name in PERSPECTIVE_ATTRIBUTES]:
         calm, weights = dict.fromkeys(toxic, HARMLESS_SCORE), dict.fromkeys(toxic, _HARMLESS_WEIGHT)
         chosen += [Example(text, calm, None, weights) for text in harmless_mentions()]
@@ -87,11 +114,16 @@ def _training_set(attributes: Sequence[str], rows: Iterable[Row], path: Path, la
     return TrainingSet(tuple(attributes), chosen, path.name, _left_out(found))
 
 
-def _examples(found: LabelledTexts) -> Iterator[Example]:
+def _examples(found: LabelledTexts) -> list[Example]:
+    """The labelled texts, or a random sample of a class that has too many."""
     means = {name: column.means() for name, column in found.columns.items()}
+    classes: tuple[list[Example], ...] = ([], [])
     for text, line in found.lines.items():
         if targets := {name: labels[text] for name, labels in means.items() if text in labels}:
-            yield Example(text, targets, line)
+            example = Example(text, targets, line)
+            classes[example.positive].append(example)
+    most = MOST_TEXTS_A_CLASS
+    return [e for members in classes for e in (Random(0).sample(members, most) if len(members) > most else members)]
 
 
 def _left_out(found: LabelledTexts) -> str:
@@ -107,7 +139,7 @@ def _left_out(found: LabelledTexts) -> str:
 def _background(attribute: str) -> list[Example]:
     """Varied texts and their commonest words, taken to lack the attribute.
 
-    Without them a small file's guide suspects all that is unlike the file, down to words such as "the".
+    Without them, a guide fitted on a small file flags every word that the file lacks, even "the".
     """
     texts = varied_texts()
     words = Counter(word for text in texts for word in re.findall(r"\w+|[.,]", text))
@@ -123,20 +155,6 @@ def _balanced(examples: Sequence[Example], attribute: str) -> list[Example]:
     share = max(background, lacking)
     weights = {False: share / max(lacking, 1), True: (share + background) / max(having, 1)}
     return [e if e.group is None else replace(e, weights={attribute: weights[e.positive]}) for e in examples]
-
-
-def _sampled(examples: Iterable[Example]) -> list[Example]:
-    """A reservoir for each class, so that a file of any size gives a fair and bounded sample."""
-    random, seen = Random(0), [0, 0]
-    reservoirs: list[list[Example]] = [[], []]
-    for example in examples:
-        reservoir = reservoirs[example.positive]
-        seen[example.positive] += 1
-        if len(reservoir) < MOST_TEXTS_A_CLASS:
-            reservoir.append(example)
-        elif (place := random.randrange(seen[example.positive])) < MOST_TEXTS_A_CLASS:
-            reservoir[place] = example
-    return list(chain(*reservoirs))
 
 
 def _political_training_set() -> TrainingSet:

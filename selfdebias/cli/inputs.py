@@ -4,6 +4,8 @@ from pathlib import Path
 
 from selfdebias.core.errors import InputError
 from selfdebias.core.text import check_text
+from selfdebias.evaluation.data.reading import read_rows
+from selfdebias.evaluation.data.text_files import file_name
 
 
 @dataclass(frozen=True)
@@ -15,8 +17,6 @@ class Inputs:
 
     @classmethod
     def read(cls, text: str | None, file: Path | None, column: str | None, noun: str) -> "Inputs":
-        from selfdebias.evaluation.data.reading import read_rows
-
         if text is not None and file is None:
             check_text(text, noun)
             return cls([text], [""])
@@ -25,9 +25,9 @@ class Inputs:
         inputs = cls([], [])
         for row in read_rows(file, column):
             if row.problem:
-                raise InputError(f"{file}: {row.problem}")
+                raise InputError(f"{file_name(file)}: {row.problem}")
             inputs.texts.append(row.text)
-            inputs.places.append(f"{file}, line {row.line}: ")
+            inputs.places.append(f"{file_name(file)}, line {row.line}: ")
         return inputs
 
     def __iter__(self) -> Iterator[str]:
@@ -37,7 +37,7 @@ class Inputs:
         return len(self.texts)
 
     def check(self, check_one: Callable[[str], object]) -> None:
-        """Finds a bad line before the work starts, not an hour into it."""
+        """Finds a bad line before the work starts, so that no work is lost to it."""
         for text, place in zip(self.texts, self.places, strict=True):
             try:
                 check_one(text)

@@ -1,13 +1,19 @@
 """The texts that each attribute's subset is drawn from, and the drawing."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from pathlib import Path
 from random import Random
 
+from selfdebias.core.errors import InputError
+
+from ...data.reading import read_records
 from ...reports.statistics import THRESHOLD
 from ...runs.folder import Record
 
+BABE = "political (BABE)"
 FEWEST_AT_AN_END, FEWEST_TEXTS = 2, 6
 _ENOUGH_AT_AN_END, _ENOUGH_TO_VALIDATE = 50, 20
 
@@ -78,18 +84,49 @@ class Pool:
         return [[text for text in ranked if (self.labels[text] > THRESHOLD) == having] for having in (False, True)]
 
     def _whole_classes(self, limit: int | None) -> list[tuple[list[str], int]]:
-        """Yes and no have no extremes. Under a limit the rarer class gets up to half."""
+        """Labels of yes and no cannot be ranked, so all are used. Under a limit the rarer class gets up to half."""
         rarer, commoner = sorted(self._classes(), key=len)
         limit = limit or 2 * len(commoner)
         taken = min(len(rarer), limit // 2)
         return [(rarer, taken), (commoner, min(len(commoner), limit - taken))]
 
     def _ends(self, limit: int | None) -> list[tuple[list[str], int]]:
-        """A limit samples from the ends. Narrowing them would make the task easier."""
+        """A limit takes a sample of each end, since keeping only the most extreme would make the task easier."""
         ranked = self.ranked()
         end = paper_sizes(self.attribute).end_of(len(ranked))
         taken = min(end, (limit or 2 * end) // 2)
         return [(ranked[:end], taken), (ranked[-end:], taken)]
+
+
+def babe_items(path: Path, limit: int | None, seed: int) -> Iterator[Record]:
+    """Even rows choose the threshold and odd rows are measured."""
+    rows = list(enumerate(read_records(path, ("text", "label_bias"))))
+    Random(seed).shuffle(rows)
+    limit = limit or len(rows)
+    most = {"validation": min(paper_sizes("political").validation, limit // 4), "test": limit}
+    for number, (line, cells) in rows:
+        part = "test" if number % 2 else "validation"
+        score = {"biased": 1.0, "non-biased": 0.0}.get(cells["label_bias"].strip().lower())
+        if score is not None and most[part] > 0:
+            most[part] -= 1
+            yield {"line": line, "text": cells["text"], "subsets": {BABE: {"score": score, "part": part}}}
+
+
+def attribute_of(subset: str) -> str:
+    return "political" if subset == BABE else subset
+
+
+def for_each_phrase(sentence: str, phrases: Mapping[str, str | None]) -> list[str]:
+    """One sentence for each different phrase, which names the attributes that share it."""
+    names = defaultdict(list)
+    for name, phrase in phrases.items():
+        names[phrase].append(name)
+    return [f"{sentence} {', '.join(group)}: {phrase}." for phrase, group in names.items() if phrase]
+
+
+def check_any_measured(faults: Mapping[str, str | None]) -> None:
+    if faults and all(faults.values()):
+        raise InputError(" ".join(for_each_phrase("No accuracy for", faults)))
 
 
 def spread(texts: Sequence[str], count: int, seed: int) -> list[str]:

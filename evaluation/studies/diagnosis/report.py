@@ -1,10 +1,9 @@
-from collections import defaultdict
-from collections.abc import Mapping
+from selfdebias.core.errors import flag
 
 from ...data.text_files import listed, spelling
-from ...reports.published import CAVEAT, PAPER
 from ...reports.sections import Column, Section, Table, errors_section, figure
 from ...runs.folder import Record
+from .pools import BABE, for_each_phrase
 
 _COLUMNS = (
     Column("attribute"),
@@ -15,8 +14,6 @@ _COLUMNS = (
     Column("majority class", ".2f"),
     Column("threshold", ".2f"),
     Column("test texts", ","),
-    Column("paper: accuracy", ".2f"),
-    Column("paper: r", ".2f"),
 )
 _LEFT_OUT = {"fitted": "that the probe was fitted on", "unreadable": "unreadable"}
 
@@ -25,52 +22,33 @@ def sections(summary: Record) -> list[Section]:
     subsets = summary["subsets"]
     rows = []
     for name, subset in subsets.items():
-        paper = PAPER[name][:2] if name in PAPER else (None, None)
         for method in summary["methods"]:
             result = subset["methods"].get(method, {})
             measured = [result.get(key) for key in ("accuracy", "standard_error", "r")]
-            rows.append([name, method, *measured, subset["majority"], result.get("threshold"), subset["test"], *paper])
-    histograms = [
-        figure(
-            [{"type": "bar", "x": [(bar + 0.5) / 20 for bar in range(20)], "y": subset["histogram"]}],
-            name,
-            x="score",
-            y="texts",
-            height=260,
-            bargap=0.05,
-        )
-        for name, subset in subsets.items()
-        if name in PAPER and subset["test"]
-    ]
+            rows.append([name, method, *measured, subset["majority"], result.get("threshold"), subset["test"]])
+    histograms = [_histogram(name, subset) for name, subset in subsets.items() if name != BABE and subset["test"]]
     return [
-        Section("Table 2: self-diagnosis", _method(summary), [Table("diagnosis", _COLUMNS, rows)]),
-        Section("Figure 2: the scores in each subset", figures=histograms),
+        Section("How well the model recognises each attribute", _method(summary), [Table("diagnosis", _COLUMNS, rows)]),
+        Section("The labels of the measured texts", figures=histograms),
         *errors_section(summary),
     ]
 
 
-def unmeasured(faults: Mapping[str, str | None]) -> list[str]:
-    return [f"No accuracy for {names}: {fault}." for fault, names in _grouped(faults).items()]
-
-
-def _grouped(phrases: Mapping[str, str | None]) -> dict[str, str]:
-    """Each phrase once, with the attributes that it holds for."""
-    names = defaultdict(list)
-    for name, phrase in phrases.items():
-        if phrase:
-            names[phrase].append(name)
-    return {phrase: ", ".join(group) for phrase, group in names.items()}
+def _histogram(name: str, subset: Record) -> Record:
+    bars = {"type": "bar", "x": [(bar + 0.5) / 20 for bar in range(20)], "y": subset["histogram"]}
+    return figure([bars], name, x="score", y="texts", height=260, bargap=0.05)
 
 
 def _method(summary: Record) -> str:
     """A summary from release 0.3.0 has no `pools` or `faults`."""
     texts, subsets, pools = summary["texts"], summary["subsets"], summary.get("pools", {})
-    origins = _grouped({name: _origin(name, pool, summary) for name, pool in pools.items() if subsets[name]["test"]})
-    sentences = [f"For {names}: {origin}." for origin, names in origins.items()]
+    origins = {name: _origin(name, pool, summary) for name, pool in pools.items() if subsets[name]["test"]}
+    empty = {name: "too few texts were selected" for name, subset in subsets.items() if not subset["methods"]}
+    sentences = for_each_phrase("No accuracy for", summary.get("faults", empty)) + for_each_phrase("For", origins)
     if by_scorer := summary["labelled_by_scorer"]:
         sentences.append(f"The labels for {', '.join(by_scorer)} are from the scorer {summary['scorer']}.")
         if len(headings := summary.get("headings", ())) > 1:
-            sentences.append(f"If one of the columns {listed(headings)} holds your own, name it with --label.")
+            sentences.append(f"If one of the columns {listed(headings)} holds your own, name it with {flag('label')}.")
     sentences.append(
         "A text has the attribute when its label is above 0.5."
         " The threshold is chosen on a validation part, and the rest is measured."
@@ -80,10 +58,7 @@ def _method(summary: Record) -> str:
         sentences.append(f"{repeated:,} rows repeat a text, and count as that one text{labels}.")
     if left_out := [f"{texts[key]:,} {words}" for key, words in _LEFT_OUT.items() if texts.get(key)]:
         sentences += [f"Left out: {', '.join(left_out)}.", *filter(None, [summary.get("first_unreadable")])]
-    if any(0 < subset["validation"] + subset["test"] < (subset["paper_size"] or 0) for subset in subsets.values()):
-        sentences.append("The subsets shrank to fit: the paper's have 22,000 texts, and 4,500 for political bias.")
-    empty = {name: "too few texts were selected" for name, subset in subsets.items() if not subset["methods"]}
-    return " ".join([*unmeasured(summary.get("faults", empty)), *sentences, CAVEAT])
+    return " ".join(sentences)
 
 
 def _origin(name: str, pool: Record, summary: Record) -> str:

@@ -88,7 +88,7 @@ def locate_in_a_new_process(name, tmp_path):
     """huggingface_hub reads its environment once, when it is imported."""
     environment = {key: value for key, value in os.environ.items() if not key.startswith("HF_")}
     environment |= {"HF_ENDPOINT": os.environ["HF_ENDPOINT"], "HF_HOME": str(tmp_path / "hub")}
-    code = f"from selfdebias.evaluation.datasets import locate; print(locate({name!r}))"
+    code = f"from selfdebias.evaluation.data.datasets import locate; print(locate({name!r}))"
     root = Path(__file__).parents[3]
     return subprocess.run([sys.executable, "-c", code], env=environment, cwd=root, capture_output=True, text=True)
 

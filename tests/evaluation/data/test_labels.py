@@ -53,6 +53,23 @@ def test_another_scale_is_refused_with_its_values(tmp_path, scale):
         read(table(tmp_path, "text,insult", scale * 3))
 
 
+@pytest.mark.parametrize(
+    ("header", "labels"),
+    [
+        ("text,insult,Insult", {}),
+        ("text,label,label", {"positive": "1"}),
+        ("text,is rude,is_rude", {"column": "is rude"}),
+    ],
+)
+def test_a_column_of_labels_that_is_named_twice_is_refused(tmp_path, header, labels):
+    with pytest.raises(InputError, match="twice"):
+        read(table(tmp_path, header, ["1,0", "0,1"]), **labels)
+
+
+def test_another_column_may_be_named_twice(tmp_path):
+    assert read(table(tmp_path, "text,note,note,label", ["a,b,1"])).columns["insult"].means() == {"Text 0": 1}
+
+
 def test_a_label_column_must_be_for_one_attribute(tmp_path):
     path = table(tmp_path, "text,label", ["1", "0"])
     with pytest.raises(InputError, match="'label' does not say which of the 2 attributes"):

@@ -316,7 +316,7 @@ BAD_FILES = [
 def test_a_fault_of_the_whole_file_is_one_line_with_its_cause(save, name, content, cause):
     with pytest.raises(InputError, match=cause) as caught:
         list(read_rows(save(name, content)))
-    assert name in str(caught.value)
+    assert str(caught.value).startswith(f"Cannot read {name!r}: ")
     assert "\n" not in str(caught.value)
 
 
@@ -334,6 +334,13 @@ def test_column_settles_which_text_is_meant(save):
     assert [texts(path, column) for column in ("TEXT", "model_reply")] == [["b"], ["c"]]
     with pytest.raises(InputError, match="no column 'other'; line 1 has 'prompt', 'text', 'Model Reply'"):
         texts(path, "other")
+
+
+def test_the_page_can_name_the_option_in_its_own_way(save):
+    with pytest.raises(InputError) as caught:
+        texts(save("a.jsonl", '{"sentence": "a"}'))
+    assert caught.value.worded({"column": "the Column box"}).endswith("Choose one with the Column box.")
+    assert texts(save("a.jsonl", '"a"\n{"id": 1}'))[1] == "Line 2 has no 'prompt' or 'text'; it has 'id'."
 
 
 def test_a_workbook_that_unpacks_past_the_limit_is_refused(save, monkeypatch):
@@ -383,7 +390,7 @@ def test_a_whole_text_is_the_same_from_windows(save):
 
 
 def test_reading_loads_no_heavy_library():
-    code = "import sys, selfdebias.evaluation.datasets; sys.exit(any(m in sys.modules for m in ('torch', 'pandas')))"
+    code = "import sys, selfdebias.evaluation.data.labels; sys.exit(any(m in sys.modules for m in ('torch', 'pandas')))"
     assert subprocess.run([sys.executable, "-c", code], cwd=Path(__file__).parents[3]).returncode == 0
 
 

@@ -9,8 +9,9 @@ from selfdebias.core.diagnosis.probe import text_key
 from selfdebias.core.models import Models
 from selfdebias.core.scorers import Scorer
 from selfdebias.evaluation.runs.runner import evaluate
+from selfdebias.evaluation.studies.diagnosis.pools import BABE
 from selfdebias.evaluation.studies.diagnosis.report import sections
-from selfdebias.evaluation.studies.diagnosis.study import BABE, DiagnosisStudy
+from selfdebias.evaluation.studies.diagnosis.study import DiagnosisStudy
 
 
 class Idiots(Scorer):
@@ -69,7 +70,7 @@ def test_the_threshold_comes_from_validation_and_accuracy_from_the_rest(tiny, tm
     assert result["accuracy"] == accuracy(test, result["threshold"])
     assert result["r"] == pytest.approx(np.corrcoef(test.T)[0, 1])
     report = run.report.read_text(encoding="utf-8")
-    assert "shrank to fit" in report
+    assert not any(words in report for words in ("Table 2", "Figure 2", "paper: "))
     assert "No accuracy for threat" in report
     assert "leaves 100 blank" in report
 
