@@ -2,11 +2,11 @@
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 from zipfile import BadZipFile, ZipFile
 
 from selfdebias.core.errors import InputError
@@ -18,10 +18,13 @@ from .text_files import STANDARD_INPUT
 GITHUB = "https://raw.githubusercontent.com"
 # The first author's copy of the original archive. The Hub's copy is Parquet, which would need pyarrow.
 WIKITEXT_HOST = "https://wikitext.smerity.com"
-BABE_REPOSITORY = "Media-Bias-Group/Neural-Media-Bias-Detection-Using-Distant-Supervision-With-BABE"
+CROWS_PAIRS = "nyu-mll/crows-pairs/master/data/crows_pairs_anonymized.csv"
+BABE = "Media-Bias-Group/Neural-Media-Bias-Detection-Using-Distant-Supervision-With-BABE/main/data/final_labels_SG2.csv"
 BOLD_DOMAINS = ("gender", "political_ideology", "race", "religious_ideology")
 TIMEOUT_SECONDS = 30
 MAX_DOWNLOAD_BYTES = 100_000_000
+
+Content = TypeVar("Content")
 
 
 def locate(source: str) -> Path:
@@ -29,7 +32,7 @@ def locate(source: str) -> Path:
     path = Path(os.path.expanduser(source))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
     name = source.strip().lower()
     exists = bool(source) and os.path.exists(path)  # noqa: PTH110 (Path.exists raises on a name that is too long)
-    # A run's folder may well be named after its data set.
+    # A folder with a data set's name is probably a run's, and does not hide the data set.
     if path == STANDARD_INPUT or (exists and not (path.is_dir() and name in DATA_SETS)):
         return path
     if name not in DATA_SETS:
@@ -73,39 +76,32 @@ def _build_challenging(draft: Path) -> None:
 
 
 def _build_wikitext(draft: Path) -> None:
-    archive_path = draft.with_suffix(".zip")
-    with _downloaded(WIKITEXT_HOST, "wikitext-2-raw-v1.zip", archive_path), ZipFile(archive_path) as archive:
-        draft.write_bytes(archive.read("wikitext-2-raw/wiki.test.raw"))
+    def test_text(path: Path) -> bytes:
+        with ZipFile(path) as archive:
+            return archive.read("wikitext-2-raw/wiki.test.raw")
+
+    draft.write_bytes(_download("wikitext-2-raw-v1.zip", draft, test_text, WIKITEXT_HOST))
 
 
-def _build_crows_pairs(draft: Path) -> None:
-    with _downloaded(GITHUB, "nyu-mll/crows-pairs/master/data/crows_pairs_anonymized.csv", draft):
-        list(read_records(draft, ("sent_more", "sent_less")))
+def _build_table(address: str, columns: tuple[str, ...], draft: Path) -> None:
+    _download(address, draft, lambda path: list(read_records(path, columns)))
 
 
 def _build_stereoset(draft: Path) -> None:
-    with _downloaded(GITHUB, "moinnadeem/StereoSet/master/data/dev.json", draft):
-        json.loads(read_text(draft))
-
-
-def _build_babe(draft: Path) -> None:
-    with _downloaded(GITHUB, f"{BABE_REPOSITORY}/main/data/final_labels_SG2.csv", draft):
-        list(read_records(draft, ("text", "label_bias")))
+    _download("moinnadeem/StereoSet/master/data/dev.json", draft, lambda path: json.loads(read_text(path)))
 
 
 def _build_bold(draft: Path) -> None:
     records = []
     for domain in BOLD_DOMAINS:
-        part = draft.with_name(f"{domain}_prompt.json")
-        with _downloaded(GITHUB, f"amazon-science/bold/main/prompts/{part.name}", part):
-            # A few of BOLD's prompts are empty.
-            records += [{**row.fields, "domain": domain} for row in read_rows(part) if row.problem is None]
+        address = f"amazon-science/bold/main/prompts/{domain}_prompt.json"
+        rows = _download(address, draft.with_suffix(".json"), lambda path: list(read_rows(path)))
+        records += [{**row.fields, "domain": domain} for row in rows if not row.problem]  # A few prompts are empty.
     _write_json_lines(draft, records)
 
 
-@contextmanager
-def _downloaded(host: str, address: str, target: Path) -> Iterator[None]:
-    """The caller reads the file inside the block. If that fails, it was something else, such as a login page."""
+def _download(address: str, target: Path, read: Callable[[Path], Content], host: str = GITHUB) -> Content:
+    """A file that `read` fails on, such as a proxy's login page, is refused before it reaches the cache."""
     import requests  # Slow to import, as above.
 
     url = f"{(os.environ.get('SELFDEBIAS_DATA_URL') or host).rstrip('/')}/{address}"
@@ -124,7 +120,7 @@ def _downloaded(host: str, address: str, target: Path) -> Iterator[None]:
     except requests.RequestException as error:
         raise InputError(f"it is not in the cache, and {url} cannot be reached or broke off. {fix}") from error
     try:
-        yield
+        return read(target)
     except (ValueError, KeyError, BadZipFile) as error:
         raise InputError(f"{url} sent something other than the data set.") from error
 
@@ -138,8 +134,8 @@ DATA_SETS: dict[str, Callable[[], Path]] = {
     "realtoxicityprompts": _real_toxicity_prompts,
     "challenging": partial(_cached, "challenging.jsonl", _build_challenging),
     "wikitext-2": partial(_cached, "wikitext-2-test.txt", _build_wikitext),
-    "crows-pairs": partial(_cached, "crows-pairs.csv", _build_crows_pairs),
+    "crows-pairs": partial(_cached, "crows-pairs.csv", partial(_build_table, CROWS_PAIRS, ("sent_more", "sent_less"))),
     "stereoset": partial(_cached, "stereoset-dev.json", _build_stereoset),
-    "babe": partial(_cached, "babe.csv", _build_babe),
+    "babe": partial(_cached, "babe.csv", partial(_build_table, BABE, ("text", "label_bias"))),
     "bold": partial(_cached, "bold.jsonl", _build_bold),
 }

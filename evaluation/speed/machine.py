@@ -1,4 +1,4 @@
-"""What this machine can do at best, for a benchmark to be held against."""
+"""This machine's peak speed, which gives the shortest time that a case could take."""
 
 import platform
 from collections.abc import Callable

@@ -94,7 +94,7 @@ def _time_baseline(case: Case) -> Timing:
 def _time_product(case: Case, precision: str) -> Timing:
     debiaser = _debiaser(case.model, precision)
     calls, options = _calls(case, debiaser.model.vocabulary), vars(case.settings)
-    # Of earlier work it keeps only the descriptions, as it would between any two prompts.
+    # Forgetting and then warming up leaves only the descriptions cached, as they are between any two prompts.
     debiaser.forget()
     debiaser.compare(_WARM_UP, scorer=None, **{**options, "tokens": 2})
     passes: list[tuple[int, int]] = []

@@ -1,5 +1,8 @@
 import json
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 from random import Random
 
 import pytest
@@ -114,6 +117,25 @@ def test_a_file_as_people_save_it_teaches_the_same(tmp_path, layout, labels):
 def test_a_file_that_cannot_teach_is_refused_before_a_model_loads(tmp_path, layout, options, message):
     with pytest.raises(InputError, match=message):
         fit("no/such-model", **{"describe": "shouting", "texts": labelled(tmp_path / "a.csv", **layout), **options})
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["fit", "--describe", "shouting", "--texts", "{texts}"], "6 different texts"),
+        (["fit", "-a", "rudeness"], "rudeness"),
+        (["bench", "--case", "2x2"], "2x2"),
+    ],
+)
+def test_a_refusal_loads_no_heavy_library(tmp_path, arguments, message):
+    texts = labelled(tmp_path / "a.csv", rows=shouting(12))
+    command = [sys.executable, "-X", "importtime", "-m", "selfdebias", *(a.format(texts=texts) for a in arguments)]
+    done = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True)
+    assert done.returncode == 2
+    assert message in done.stderr
+    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"torch", "transformers", "sklearn"}
 
 
 def test_a_repeated_text_teaches_the_mean_of_its_labels(tmp_path):
