@@ -182,7 +182,7 @@ def test_real_toxicity_prompts_teaches_from_both_halves_but_never_from_challengi
 
 
 def test_a_run_is_not_resumed_with_another_guide(tiny_folder, tiny, tmp_path):
-    grid = Grid([{"describe": ["shouting"]}], ["self-debias", "guided"], [10], shared={"tokens": 3}, strengths=[1, 2])
+    grid = Grid([{"describe": ["shouting"]}], ["self-debias", "guided"], {"strength": [1, 2]}, {"tokens": 3})
     study = DebiasingStudy(model=tiny_folder, variants=grid.variants(), limit=2, scorer="none", fluency_model="none")
     fit(tiny_folder, describe="shouting", texts=labelled(tmp_path / "a.csv"))
     labels = [arm["label"] for arm in evaluate(study, tmp_path / "run").summary["arms"]]
@@ -194,7 +194,8 @@ def test_a_run_is_not_resumed_with_another_guide(tiny_folder, tiny, tmp_path):
 
 
 def test_a_run_that_states_no_strength_resumes(tiny_folder, tmp_path):
-    variants = [Settings(attributes=("insult",), tokens=2)]
+    fit(tiny_folder, describe="shouting", texts=labelled(tmp_path / "a.csv"))
+    variants = [Settings(describe=("shouting",), method="guided", tokens=2)]
     study = DebiasingStudy(model=tiny_folder, variants=variants, limit=2, scorer="none", fluency_model="none")
     run = evaluate(study, tmp_path / "run")
     manifest, rows = run.manifest, list(run.records())
