@@ -33,7 +33,7 @@ def summarise(rows: Iterable[Record], selection: Record, attributes: Sequence[st
             "validation": len(validation),
             "test": len(test),
             "histogram": np.histogram(subset["score"], bins=20, range=(0, 1))[0].tolist(),
-            "majority": None if fault else float(test["truth"].value_counts(normalize=True).max()),
+            "majority": None if fault else float(max(test["truth"].mean(), 1 - test["truth"].mean())),
             "methods": {} if fault else {method: _measured(validation, test, method, yes_or_no) for method in methods},
         }
     check_any_measured(faults)
