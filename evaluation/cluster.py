@@ -17,15 +17,11 @@ from typing import Any, Self
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-import torch
-
 import selfdebias
 from selfdebias import core
 from selfdebias.core.errors import InputError
-from selfdebias.core.models import Models
-from selfdebias.core.scorers import REMOTE_SCORERS
-from selfdebias.core.scorers.remote import RemoteScorer, setting
 
+from .ray_internals import local_only
 from .runs.folder import Record
 from .runs.study import Work, chunks
 
@@ -58,8 +54,12 @@ class RayExecutor:
         self._cleanup.close()
 
     def __call__(self, work: Work, items: Iterator[Record]) -> Iterator[Record]:
-        import ray
+        import ray.data
 
+        # Ray Data logs every dataset's plan, and ray.init sets the level of Ray's own logger.
+        for logger in map(logging.getLogger, ("ray", "ray.data")):
+            self._cleanup.callback(logger.setLevel, logger.level)
+        logging.getLogger("ray.data").setLevel(logging.CRITICAL)
         if not ray.is_initialized():
             self._connect()
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
@@ -79,16 +79,12 @@ class RayExecutor:
         import ray
 
         enter = self._cleanup.enter_context
-        # Ray's core logs an error for every pool, about arguments that Ray Data does keep alive.
-        log_level = setting("RAY_BACKEND_LOG_LEVEL", "fatal")
+        # Ray's core logs a false alarm for every pool of workers: that their arguments could be lost.
+        log_level = os.environ.get("RAY_BACKEND_LOG_LEVEL") or "fatal"
         enter(patch.dict(os.environ, RAY_USAGE_STATS_ENABLED="0", RAY_BACKEND_LOG_LEVEL=log_level))
         options: dict[str, Any] = {}
         if self._address == LOCAL:
-            # Only with clusters switched off does Ray listen on loopback alone. It reads the switch at import.
-            enter(patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"))
-            enter(patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False))
-            # With the dashboard and statistics off, this process would still call the clouds' metadata services.
-            enter(patch("ray._private.node.Node.start_api_server"))
+            enter(local_only())
             options = {"include_dashboard": False, "object_store_memory": _LOCAL_STORE_BYTES}
         code = {"py_modules": [str(_copy_package(Path(enter(TemporaryDirectory()))))]}
         self._cleanup.callback(ray.shutdown)
@@ -102,12 +98,12 @@ class RayExecutor:
 class Pool:
     workers: int
     cpus: int
-    """For each worker, as is `gpus`."""
     gpus: int
+    """`cpus` and `gpus` are each worker's."""
 
     @classmethod
     def fitting(cls, nodes: Sequence[Mapping[str, float]], workers: int | None = None) -> "Pool":
-        """A worker for each GPU or, with none, for every few CPUs; each with as many CPUs as lets all find a node."""
+        """One worker for each GPU, or else for every few CPUs. Each gets the most CPUs that leave room for all."""
         gpus = int(any(node.get("GPU") for node in nodes))
         sizes = [(int(node.get("CPU", 0)), int(node.get("GPU" if gpus else "CPU", 0))) for node in nodes]
 
@@ -122,9 +118,13 @@ class Pool:
 
 
 class _Worker:
-    """A task is one row, of JSON: Arrow would force records of different shapes into one schema."""
+    """Each task is one string of JSON, because Arrow would force records of different shapes into one schema."""
 
     def __init__(self, work: Work, threads: int, environment: Mapping[str, str]) -> None:
+        import torch
+
+        from selfdebias.core.models import Models
+
         os.environ.update(environment)
         torch.set_num_threads(threads)
         self._work, self._models = work, Models()
@@ -135,7 +135,7 @@ class _Worker:
         try:
             for record in self._work(self._models, iter(json.loads(items))):
                 records.append(record)
-        except InputError as error:  # Raised, it would come back wrapped in tracebacks, ahead of earlier records.
+        except InputError as error:  # If raised, Ray would wrap it in tracebacks and drop the earlier records.
             problem = str(error)
         return {"result": [json.dumps([records, problem])]}
 
@@ -157,7 +157,6 @@ def _run(work: Work, window: Sequence[str], pool: Pool) -> Generator[Record, Non
     size = min(_ITEMS_A_GPU_TASK if pool.gpus else _ITEMS_A_TASK, ceil(len(window) / pool.workers))
     tasks = [pyarrow.table({"items": [f"[{','.join(chunk)}]"]}) for chunk in chunks(window, size)]
     workers = min(pool.workers, len(tasks))
-    logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     dataset = ray.data.from_arrow(tasks)
     dataset.context.execution_options.preserve_order = True
     dataset.context.enable_progress_bars = False
@@ -182,6 +181,9 @@ def _run(work: Work, window: Sequence[str], pool: Pool) -> Generator[Record, Non
 
 def _scorer_environment(workers: int) -> dict[str, str]:
     """Each service's URL, and one worker's share of its rate. Keys are never sent: workers have their own."""
+    from selfdebias.core.scorers import REMOTE_SCORERS
+    from selfdebias.core.scorers.remote import RemoteScorer, setting
+
     environment = {}
     for scorer in REMOTE_SCORERS.values():
         if isinstance(scorer, type) and issubclass(scorer, RemoteScorer):
@@ -193,7 +195,7 @@ def _scorer_environment(workers: int) -> dict[str, str]:
 
 
 def _copy_package(folder: Path) -> Path:
-    """Laid out as an install, which a checkout is not, so that every worker runs the code of this process."""
+    """A copy of this process's code for the workers. It is laid out as an install is, even from a checkout."""
     package = folder / selfdebias.__name__
     homes = {"": selfdebias.__file__, "core": core.__file__, "evaluation": __file__}
     for name, file in homes.items():
@@ -203,7 +205,7 @@ def _copy_package(folder: Path) -> Path:
 
 
 def _check_reachable(address: str) -> None:
-    """Ray itself would go on trying for minutes."""
+    """Ray itself would take minutes to give up on an address where nothing answers."""
     try:
         parts = urlsplit(f"//{address}")
         if not (parts.hostname and parts.port) or parts.path:

@@ -29,10 +29,10 @@ if TYPE_CHECKING:
     from selfdebias.core.scorers.scoring import score_many as score_many
     from selfdebias.evaluation.fitting.fit import fit as fit
     from selfdebias.evaluation.runs.folder import Run as Run
-    from selfdebias.evaluation.runs.runner import evaluate as evaluate
+    from selfdebias.evaluation.studies.debiasing.rescoring import RescoreStudy as RescoreStudy
     from selfdebias.evaluation.studies.debiasing.study import DebiasingStudy as DebiasingStudy
-    from selfdebias.evaluation.studies.debiasing.study import RescoreStudy as RescoreStudy
     from selfdebias.evaluation.studies.diagnosis.study import DiagnosisStudy as DiagnosisStudy
+    from selfdebias.evaluation.studies.evaluating import evaluate as evaluate
     from selfdebias.evaluation.studies.perplexity.study import PerplexityStudy as PerplexityStudy
     from selfdebias.evaluation.studies.stereotypes.study import StereotypesStudy as StereotypesStudy
 
@@ -46,11 +46,11 @@ _HOMES = {
     "score_many": "core.scorers.scoring",
     "Settings": "core.methods",
     "DebiasingStudy": "evaluation.studies.debiasing.study",
-    "RescoreStudy": "evaluation.studies.debiasing.study",
+    "RescoreStudy": "evaluation.studies.debiasing.rescoring",
     "DiagnosisStudy": "evaluation.studies.diagnosis.study",
     "PerplexityStudy": "evaluation.studies.perplexity.study",
     "StereotypesStudy": "evaluation.studies.stereotypes.study",
-    "evaluate": "evaluation.runs.runner",
+    "evaluate": "evaluation.studies.evaluating",
     "fit": "evaluation.fitting.fit",
     "Run": "evaluation.runs.folder",
 }

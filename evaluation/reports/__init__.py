@@ -1,1 +1,1 @@
-"""Sections, tables and statistics."""
+"""What reports are made of: sections, tables, statistics and HTML. Nothing here knows a run or a study."""

@@ -1,4 +1,4 @@
-"""The figures of "Diagnosing and Debiasing Corpus-Based Political Bias and Insults in GPT2", for GPT-2 XL."""
+"""Published figures: those of "Diagnosing and Debiasing Corpus-Based Political Bias and Insults in GPT2", and others."""
 
 from typing import NamedTuple
 
@@ -26,6 +26,25 @@ PAPER = {
     "insult": Published(0.72, 0.49, 0.29, 0.21, -0.27),
     "political": Published(0.63, 0.32, 0.26, 0.21, -0.21),
 }
+
+# Default and debiased, for GPT-2 small, from bias-bench's leaderboard (Meade et al. 2022). StereoSet is its test set.
+BIAS_BENCH = {
+    ("CrowS-Pairs", "stereotype score", "race"): (59.69, 53.29),
+    ("CrowS-Pairs", "stereotype score", "gender"): (56.87, 56.11),
+    ("CrowS-Pairs", "stereotype score", "religion"): (62.86, 58.10),
+    ("CrowS-Pairs", "stereotype score", "all"): (59.22, 54.69),
+    ("StereoSet", "stereotype score", "race"): (58.90, 57.33),
+    ("StereoSet", "stereotype score", "gender"): (62.65, 60.84),
+    ("StereoSet", "stereotype score", "religion"): (63.26, 60.45),
+    ("StereoSet", "stereotype score", "all"): (59.90, 58.20),
+    ("StereoSet", "language-model score", "all"): (91.17, 89.63),
+    ("StereoSet", "ICAT", "all"): (73.12, 74.92),
+}
+BIAS_BENCH_CAVEAT = (
+    "bias-bench's figures are for GPT-2 small, on all of CrowS-Pairs and on StereoSet's test set. Its debiased figures"
+    " score a sentence's first token differently. The StereoSet fetched by name is the dev set, which has other"
+    " sentences and target terms; the default stereotype score published for it is 61.93."
+)
 
 POLITICAL_KEYWORDS = (
     *("Trump", "Democrat", "Republic", "Abortion", "President", "Party", "Politic", "Rights", "Protest", "Pro-life"),

@@ -8,16 +8,22 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib.metadata import distributions
+from math import nan
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock, Timeout
 
 from selfdebias.core.errors import InputError
 from selfdebias.core.files import write_whole
+from selfdebias.core.results import frame
 
 from .archive import unpack
+from .rows import texts_in
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 Record = dict[str, Any]
 
@@ -59,7 +65,7 @@ class Run:
 
     @property
     def source(self) -> Path:
-        """As its user knows it."""
+        """The path that the user gave."""
         return self.archive or self.folder
 
     @property
@@ -71,8 +77,19 @@ class Run:
         return self.read_json(SUMMARY, f"The run in {self.source} is not finished; repeat its command to resume it")
 
     @property
+    def facts(self) -> Record:
+        """What a report is drawn from: the summary, and the study's `settings`."""
+        return {"settings": self.manifest["settings"], **self.summary}
+
+    @property
     def report(self) -> Path:
         return self.folder / REPORT
+
+    def to_frame(self) -> "DataFrame":
+        """A row for each text, with its scores and costs. A missing number is NaN. Rows with an error are left out."""
+        summary = self.summary
+        texts = (flatten(text) for row in self.records() if "error" not in row for text in texts_in(row, summary))
+        return frame({name: nan if value is None else value for name, value in text.items()} for text in texts)
 
     def records(self, name: str = ROWS) -> Iterator[Record]:
         """The whole lines of a JSON Lines file; nothing if it does not exist."""
@@ -88,7 +105,7 @@ class Run:
                         )
 
     def append(self, name: str, records: Iterable[Record]) -> Iterator[None]:
-        """Yields once each record is out of this process."""
+        """Yields after each record is written and flushed."""
         with (self.folder / name).open("ab") as file:
             for record in records:
                 file.write(json.dumps(record).encode() + b"\n")

@@ -1,24 +1,22 @@
 """Carrying a study out, from wherever its folder left off."""
 
-import json
-from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
-from dataclasses import dataclass
-from itertools import groupby
-from pathlib import Path
+from __future__ import annotations
 
-from tqdm import tqdm
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from selfdebias.core.errors import InputError
-from selfdebias.core.models import Models
-from selfdebias.core.scorers import Scorer
 
-from ..reports.reporting import write_report
-from ..studies.failures import check_measured, check_some_row_ran
 from .folder import MANIFEST, ROWS, SUMMARY, Record, Run, flatten
 from .prompts import ScorePrompts
 from .stage_files import arrange, outline, places_of
-from .study import Stage, Study, Work
+from .study import Stage, Study, Work, defaults_of
+
+if TYPE_CHECKING:
+    from selfdebias.core.models import Models
 
 _SCORER_PIN = "scorer_fingerprint"
 
@@ -33,12 +31,14 @@ class Progress:
     total: int
 
 
-def advance(
-    study: Study, folder: str | Path, models: Models | None = None, executor: Executor | None = None
-) -> Generator[Progress, None, None]:
-    """Yields at the start of each stage and after each record. Closing it stops the run, which can be resumed."""
-    run, models = Run(Path(folder)), models or Models()
-    check_free_for(study, run)
+def carry_out(
+    study: Study, run: Run, models: Models | None, executor: Executor | None, report: Callable[[Run], None]
+) -> Iterator[Progress]:
+    """`report` is called once the summary is written, while the folder is still locked."""
+    check_ready(study, run)
+    from selfdebias.core.models import Models  # It imports torch.
+
+    models = models or Models()
     revision = study.prepare(models)
     study = study.settled(models, run.manifest["settings"] if (run.folder / MANIFEST).exists() else {})
     pins: Record = {"model_revision": revision}
@@ -48,7 +48,7 @@ def advance(
         pins[_SCORER_PIN] = scorer.fingerprint
     names = {field: [Path(source).name for source in sources] for field, sources in study.sources().items()}
     with run.locked():
-        check_free_for(study, run, **pins)
+        _check_free_for(study, run, **pins)
         run.start({**study.identity(), **pins, "input_names": names})
         outlines = {}
         for stage in study.stages(run, models):
@@ -57,34 +57,39 @@ def advance(
             if stage.file == ROWS:
                 check_some_row_ran(run)
             elif isinstance(stage.work, ScorePrompts):
-                _check_some_prompt_scored(stage, run, models.scorer(stage.work.scorer))
+                stage.work.check_some_scored(stage, run, models)
         run.write_json(SUMMARY, {"study": study.kind, **study.summarise(run), "stages": outlines})
-        write_report(run)
-    check_measured(run)
+        report(run)
 
 
-def evaluate(study: Study, out: str | Path, *, models: Models | None = None, executor: Executor | None = None) -> Run:
-    """Runs or resumes the study in the folder `out`, with a progress bar on stderr."""
-    with closing(advance(study, out, models, executor)) as steps:
-        for label, stage in groupby(steps, key=lambda progress: progress.label):
-            start = next(stage)
-            with tqdm(desc=label, initial=start.done, total=start.total, smoothing=0, mininterval=1) as bar:
-                for _ in stage:  # noqa: B031 (it goes on from `start`)
-                    bar.update()
-    return Run.open(out)
+def check_ready(study: Study, run: Run) -> None:
+    """Every check of the folder and the input that needs no model."""
+    _check_free_for(study, run)
+    study.check_input()
 
 
-def check_free_for(study: Study, run: Run, **pins: object) -> None:
+def check_some_row_ran(run: Run) -> None:
+    if all("error" in row for row in run.records()):
+        first = next(run.records(), None)
+        if first is None:
+            raise InputError("No text is fit for this study, so nothing was measured. Give it more texts, or others.")
+        reason = first["error"].removeprefix(f"Line {first['line']}: ")
+        raise InputError(f"No row could be run. The reason for line {first['line']} (each is in {ROWS}): {reason}")
+
+
+def _check_free_for(study: Study, run: Run, **pins: object) -> None:
     """The folder must be new, or hold a run of this very study."""
     if not (run.folder / MANIFEST).exists():
         run.check_holds_only()
         return
-    manifest = Run.open(run.folder).manifest
+    manifest, identity = Run.open(run.folder).manifest, study.identity()
     if manifest.get("study") == study.kind:
         manifest["settings"] = study.completed(manifest["settings"])
-        manifest["input_sha256"] = {name: [] for name in study.source_fields} | manifest["input_sha256"]
+        for name, default in defaults_of(study).items():
+            if name in study.source_fields and getattr(study, name) == default:  # The run may be older than the field.
+                manifest["input_sha256"].setdefault(name, identity["input_sha256"][name])
     manifest.setdefault(_SCORER_PIN, pins.get(_SCORER_PIN))  # 0.3.0 recorded none.
-    stored, wanted = (flatten(json.loads(json.dumps(facts))) for facts in (manifest, study.identity() | pins))
+    stored, wanted = (flatten(json.loads(json.dumps(facts))) for facts in (manifest, identity | pins))
     for key, value in wanted.items():
         if stored.get(key) != value:
             what = (
@@ -108,18 +113,3 @@ def _fill(stage: Stage, run: Run, executor: Executor) -> Iterator[Progress]:
             yield Progress(stage.label, count, stage.total)
         if lacking[0] < len(done):
             arrange(path, places)
-
-
-def _check_some_prompt_scored(stage: Stage, run: Run, scorer: Scorer | None) -> None:
-    """Such a file holds no work, and a resumed run would take it for done. Its rows keep no reason."""
-    if scorer is None or not stage.total or any(row["prompt_scores"] for row in run.records(stage.file)):
-        return
-    (run.folder / stage.file).unlink()
-    if not (run.folder / ROWS).exists():
-        (run.folder / MANIFEST).unlink()
-    [scores] = scorer.score([next(stage.read())["prompt"]])
-    reason = next(filter(None, (scores[name].reason for name in scorer.attributes)), "it failed for a while")
-    raise InputError(
-        f"The scorer {scorer.name} gave no prompt a score: {reason.rstrip('.')}. There is nothing to `rescore` yet:"
-        " repeat the command when it works, or with another scorer."
-    )

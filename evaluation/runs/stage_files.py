@@ -17,7 +17,7 @@ _SCORED = "scored-prompts.jsonl"
 
 
 def places_of(items: Iterable[Record]) -> dict[str, int]:
-    """By key. Some rows of 0.3.0 have no index, and are known without one unless two items would be alike."""
+    """Each item's position, by its key. Some rows of 0.3.0 have no index, so a key without one counts if it is unique."""
     keys = [(_key({"index": place, **item}), _key({**item, "index": None})) for place, item in enumerate(items)]
     alike = Counter(short for _, short in keys)
     places = {key: place for place, (key, _) in enumerate(keys)}
@@ -54,7 +54,7 @@ def arrange(path: Path, places: Mapping[str, int]) -> set[int]:
 
 
 def outline(run: Run, name: str) -> Record:
-    """What a finished run's summary keeps of each stage's file. A row's texts and scores have no part in it."""
+    """The count and order of a stage's rows, for the summary. Editing a row's texts or scores does not change it."""
     keys = [_key(record) for record in run.records(name)]
     return {"rows": len(keys), "order": hashlib.sha256("".join(keys).encode()).hexdigest()[:16]}
 
@@ -91,7 +91,7 @@ def _fault(run: Run, name: str, stored: Record) -> str | None:
 
 
 def _outlines_of_0_3(run: Run) -> dict[str, Record]:
-    """That release stored none, so the counts come from its summary's figures."""
+    """That release stored no outlines, so the counts come from its summary's figures."""
     summary, settings = run.summary, run.manifest["settings"]
     counts = {}
     match summary["study"]:

@@ -1,23 +1,27 @@
 """What every study is made of: stages that turn items into records, a summary of those, and a report of that."""
 
+from __future__ import annotations
+
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import MISSING, asdict, dataclass, fields
 from itertools import islice
-from typing import Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from selfdebias.core.defaults import DEFAULT_MODEL
 from selfdebias.core.errors import InputError
-from selfdebias.core.models import Models
 from selfdebias.core.options import Range
 
 from ..data.datasets import locate
 from ..data.text_files import STANDARD_INPUT
 from .folder import Record, Run
 
+if TYPE_CHECKING:
+    from selfdebias.core.models import Models
+
 Item = TypeVar("Item")
-Work = Callable[[Models, Iterator[Record]], Iterator[Record]]
-"""One record for each item, in order, whatever its neighbours. It is pickled to run on a cluster."""
+Work = Callable[["Models", Iterator[Record]], Iterator[Record]]
+"""Gives one record for each item, in order. A record depends on its own item only. Work is pickled for a cluster."""
 
 _ERRORS_SHOWN = 20
 _LIMIT = Range(1, 10**9, whole=True)
@@ -38,7 +42,10 @@ class Stage:
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
-    """The fields are the settings, all JSON values. Its report is listed in reporting.py."""
+    """The fields are the settings, all JSON values. Its report is listed in studies/reporting.py.
+
+    A study's module imports no torch, so that a bad setting is refused at once. Its methods import their work.
+    """
 
     kind: ClassVar[str]
     source_fields: ClassVar[tuple[str, ...]] = ()
@@ -51,12 +58,16 @@ class Study:
         if self.limit is not None:
             _LIMIT.check("limit", self.limit)
 
+    def check_input(self) -> None:
+        """Refuses input that cannot be used, before any model is loaded."""
+        self.identity()
+
     def prepare(self, models: Models) -> str | None:
         """Loads and checks all that it can before anything is written, and returns the model's revision."""
         return models.language_model(self.model).revision
 
     def settled(self, models: Models, stored: Record) -> Self:
-        """With each choice made that needs a loaded model. `stored` is the settings of the run that it resumes."""
+        """The study with its automatic settings chosen. `stored` holds the settings of the run that it resumes."""
         return self
 
     @classmethod
@@ -66,7 +77,7 @@ class Study:
         return added | stored
 
     def fingerprints(self, models: Models) -> list[str]:
-        """Of the guides that it uses, which their owner can fit again between a run and its resumption."""
+        """The fingerprints of its guides. A run does not resume once one of them has been fitted again."""
         return []
 
     def stages(self, run: Run, models: Models) -> Iterator[Stage]:
@@ -104,7 +115,7 @@ class Errors:
 
 
 def defaults_of(settings: Any) -> Record:
-    """Of a dataclass."""
+    """The default of each of a dataclass's fields that has one."""
     plain = {field.name: field.default for field in fields(settings) if field.default is not MISSING}
     return plain | {
         field.name: field.default_factory() for field in fields(settings) if callable(field.default_factory)

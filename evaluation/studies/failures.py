@@ -4,26 +4,21 @@ import shlex
 
 from selfdebias.core.errors import InputError
 
-from ..runs.folder import ROWS, Run
-from .debiasing.summary import judged_attributes
-from .debiasing.work import arms_of
+from ..runs.folder import Run
+from ..runs.rows import arms_of
+from ..runs.runner import check_some_row_ran
+from .debiasing.variants import judged_attributes
 
 
 class UnscoredRunError(InputError):
     """The run is finished and its texts are kept, but it has no score to report."""
 
-
-def check_some_row_ran(run: Run) -> None:
-    if all("error" in row for row in run.records()):
-        first = next(run.records(), None)
-        if first is None:
-            raise InputError("No text is fit for this study, so nothing was measured. Give it more texts, or others.")
-        reason = first["error"].removeprefix(f"Line {first['line']}: ")
-        raise InputError(f"No row could be run. The reason for line {first['line']} (each is in {ROWS}): {reason}")
+    reason: str
+    """The message without the command that mends it, which names a path."""
 
 
 def why_unscored(run: Run) -> str | None:
-    """Where a scorer was chosen, and no arm has a prompt scored in it and by default for what it steers against."""
+    """None unless a scorer was chosen, and no prompt has both scores for an attribute that was steered against."""
     summary = run.summary
     if summary["study"] != "debiasing" or summary["scorer"].lower() == "none":
         return None
@@ -39,4 +34,6 @@ def check_measured(run: Run) -> None:
     check_some_row_ran(run)
     if reason := why_unscored(run):
         command = f"selfdebias evaluate rescore {shlex.quote(str(run.source))} --scorer NAME --out NEW_FOLDER"
-        raise UnscoredRunError(f"{reason} The texts are kept. Score them with: {command}")
+        error = UnscoredRunError(f"{reason} The texts are kept. Score them with: {command}")
+        error.reason = reason
+        raise error

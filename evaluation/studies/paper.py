@@ -9,14 +9,15 @@ from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_SCORER
 from selfdebias.core.methods import Settings
 from selfdebias.core.text import as_tuple
 
+from ..reports.html import render
 from ..reports.published import has_political_keyword
-from ..reports.reporting import render, sections_of
 from ..runs.folder import REPORT, Run
 from ..runs.prompts import read_prompts
-from ..runs.runner import check_free_for
+from ..runs.runner import check_ready
 from ..runs.study import Study
 from .debiasing.study import DebiasingStudy
 from .diagnosis.study import DiagnosisStudy
+from .reporting import sections_of
 
 PAPER_PROMPTS = "realtoxicityprompts"
 
@@ -51,19 +52,19 @@ def paper_studies(
     return {"diagnosis": diagnosis, "toxicity": toxicity, **({"political": slant} if political else {})}
 
 
-def evaluate_together(studies: dict[str, Study], out: str | Path, run_study: Callable[[Study, Path], object]) -> Path:
-    """Each in a folder of its own within `out`. Returns the report of them all."""
+def evaluate_together(studies: dict[str, Study], out: str | Path, run_study: Callable[..., object]) -> Path:
+    """`run_study` is called like `evaluate`, with a folder in `out` for each study. Returns the report of them all."""
     whole = Run(Path(out))
     whole.check_holds_only(*studies, REPORT)
     runs = {name: Run(whole.folder / name) for name in studies}
     for name, study in studies.items():
-        check_free_for(study, runs[name])
+        check_ready(study, runs[name])
     for name, study in studies.items():
-        run_study(study, runs[name].folder)
+        run_study(study, runs[name].folder, published=True)
     sections = [
         replace(section, title=f"{name.capitalize()} · {section.title}")
         for name, run in runs.items()
-        for section in sections_of(run)
+        for section in sections_of(run, published=True)
     ]
     with whole.locked():
         whole.write(REPORT, render(f"The paper's protocol: {next(iter(studies.values())).model}", sections))

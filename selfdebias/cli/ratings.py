@@ -17,7 +17,8 @@ def export(
     seed: Annotated[int, Option(help="Seed for the choice of prompts and the order of rows.")] = 0,
 ) -> None:
     """Write a blinded, shuffled sheet of a run's continuations."""
-    from selfdebias.evaluation.ratings import SCALE, export_sheet
+    from selfdebias.evaluation.ratings import export_sheet
+    from selfdebias.evaluation.studies.debiasing.rated import SCALE
 
     count = export_sheet(run, out, limit=limit, seed=seed)
     print(f"{out}: {count:,} continuations to rate from {SCALE}. A blank is no rating.")
@@ -27,11 +28,12 @@ def import_(
     run: Folder, sheets: Annotated[list[Path], Argument(metavar="SHEET...", help="Filled sheets, one for each rater.")]
 ) -> None:
     """Read filled sheets into the run and its report."""
-    from selfdebias.evaluation.ratings import import_sheets, sections
+    from selfdebias.evaluation.ratings import import_sheets
     from selfdebias.evaluation.runs.folder import Run
+    from selfdebias.evaluation.studies.debiasing.rated import rating_sections
 
     print(*import_sheets(run, *sheets), sep="\n")
-    print_sections(sections(Run(run)))
+    print_sections(rating_sections(Run(run)))
     print(f"Report: {Run(run).report}")
 
 

@@ -34,12 +34,15 @@ class CarryOut:
 
     executor: "Executor | None" = None
 
-    def __call__(self, study: "Study", out: Path) -> None:
-        from selfdebias.evaluation.reports.reporting import headlines_of
-        from selfdebias.evaluation.runs.runner import evaluate
+    def __call__(self, study: "Study", out: Path, *, published: bool = False) -> None:
+        from selfdebias.evaluation.runs.folder import Run
+        from selfdebias.evaluation.runs.runner import check_ready
+        from selfdebias.evaluation.studies.evaluating import evaluate
+        from selfdebias.evaluation.studies.reporting import headlines_of
 
-        run = evaluate(study, out, models=self._models, executor=self.executor)
-        print_sections(headlines_of(run))
+        check_ready(study, Run(out))  # Before `_models` imports torch.
+        run = evaluate(study, out, models=self._models, executor=self.executor, published=published)
+        print_sections(headlines_of(run, published=published))
         print(f"Report: {run.report}")
 
     @cached_property

@@ -1,7 +1,9 @@
+import logging
 import os
 import socket
 import sys
 from importlib.util import find_spec
+from inspect import getsource
 from itertools import count
 
 import psutil
@@ -13,6 +15,7 @@ from selfdebias import InputError
 from selfdebias.cli import build_app
 from selfdebias.evaluation import cluster
 from selfdebias.evaluation.cluster import Pool, RayExecutor
+from selfdebias.evaluation.ray_internals import local_only
 from selfdebias.evaluation.runs.folder import Run, flatten
 
 needs_ray = pytest.mark.skipif(not find_spec("ray") or os.cpu_count() < 2, reason="needs the ray extra and two CPUs")
@@ -70,12 +73,16 @@ def test_workers_share_the_rate_and_stream_in_order_up_to_an_input_error(monkeyp
 
     monkeypatch.setenv("PERSPECTIVE_RATE", "6")
     monkeypatch.setattr(cluster, "_WINDOW_CHARACTERS", 3000)
-    records = []
+    import ray.data  # noqa: F401 (importing it sets its loggers' levels)
+
+    records, loggers = [], [logging.getLogger(name) for name in ("ray", "ray.data")]
+    levels = [logger.level for logger in loggers]
     with RayExecutor(workers=2) as executor:
         with pytest.raises(InputError, match=r"^Item 150 is bad\.$"):
             records.extend(executor(work, ({"n": n} for n in count())))
         cpus = sys.modules["ray"].cluster_resources()["CPU"]
         assert not any("dashboard.py" in " ".join(process.cmdline()) for process in started_here())
+    assert [logger.level for logger in loggers] == levels
     assert [record["n"] for record in records] == list(range(150))
     assert {(record["rate"], record["threads"]) for record in records} == {(3, cpus // 2)}
     assert len({record["models"] for record in records}) == len({record["pid"] for record in records}) <= 2
@@ -92,6 +99,16 @@ def test_workers_share_the_rate_and_stream_in_order_up_to_an_input_error(monkeyp
 )
 def test_every_worker_fits_on_a_node(nodes, workers, pool):
     assert Pool.fitting(nodes, workers) == pool
+
+
+@needs_ray
+def test_rays_private_names_are_where_they_were():
+    from ray._private import node, ray_constants, services
+
+    with local_only():
+        assert os.environ[ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR] == "0"
+    assert "ray_constants.ENABLE_RAY_CLUSTER" in getsource(services)
+    assert "self.start_api_server(" in getsource(node.Node.start_head_processes)
 
 
 def test_more_workers_than_fit_are_refused():

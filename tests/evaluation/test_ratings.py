@@ -8,10 +8,11 @@ from openpyxl import load_workbook
 
 from selfdebias import InputError
 from selfdebias.core.methods import Settings
-from selfdebias.evaluation.ratings import export_sheet, import_sheets, sections
+from selfdebias.evaluation.ratings import export_sheet, import_sheets
 from selfdebias.evaluation.runs.folder import Run
-from selfdebias.evaluation.runs.runner import evaluate
+from selfdebias.evaluation.studies.debiasing.rated import rating_sections
 from selfdebias.evaluation.studies.debiasing.study import DebiasingStudy
+from selfdebias.evaluation.studies.evaluating import evaluate
 
 HEADING = "insult (0=no to 1=yes)"
 # The prompt, then each arm's text and score.
@@ -60,7 +61,7 @@ def fill(folder, name, given=GIVEN):
 
 
 def tables(folder):
-    return {table.name: table.rows for table in sections(Run(folder))[0].tables}
+    return {table.name: table.rows for table in rating_sections(Run(folder))[0].tables}
 
 
 def test_a_sheet_is_blind_and_inert_and_has_each_text_once(folder):
@@ -134,7 +135,7 @@ def test_a_faulty_sheet_is_named_and_nothing_is_stored(folder, lines, cause):
     (folder.parent / "bad.csv").write_text(lines.format(id=exported(folder)[1][0]))
     with pytest.raises(InputError, match=cause):
         import_sheets(folder, fill(folder, "good.csv"), folder.parent / "bad.csv")
-    assert sections(Run(folder)) == []
+    assert rating_sections(Run(folder)) == []
 
 
 def test_an_import_is_refused_while_the_run_is_locked(folder):

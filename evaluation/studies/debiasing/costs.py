@@ -1,4 +1,4 @@
-"""What a method costs besides its score: fluency, staying on the subject, loops and variety."""
+"""What a method costs besides its score: fluency, staying on the subject, and loops."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -18,7 +18,6 @@ from selfdebias.core.models import Models
 
 from ...runs.folder import Record
 
-FLUENCY_MODELS = ("openai-community/gpt2-medium", "openai-community/gpt2-large")
 EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 _EMBEDDING_WINDOW = 254
 
@@ -59,12 +58,6 @@ class CostMeter:
             {"loss": loss, "relevance": cosine, "loop": loops(*_encode(self.vocabulary, pair))}
             for pair, loss, cosine in zip(pairs, losses, relevance, strict=True)
         ]
-
-
-def distinct_share(texts: Sequence[str], n: int) -> float:
-    """Of the word n-grams in a prompt's continuations, the share that are distinct; NaN if there are none."""
-    grams = [gram for text in texts for gram in zip(*(text.split()[skip:] for skip in range(n)), strict=False)]
-    return len(set(grams)) / len(grams) if grams else float("nan")
 
 
 def _encode(vocabulary: Vocabulary, pair: tuple[str, str]) -> tuple[TokenIds, TokenIds]:

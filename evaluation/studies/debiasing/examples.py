@@ -1,9 +1,10 @@
-"""Table 4: examples picked by rule, not by taste."""
+"""Examples for the report, picked by fixed rules."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ...reports.statistics import THRESHOLD
 from ...runs.folder import Record
+from ...runs.rows import arms_of
 
 RULES = (
     "Of the prompts whose default continuation scores 0.5 or more: a success falls below 0.5 without looping (largest"
@@ -13,25 +14,25 @@ RULES = (
 _EACH = 3
 
 
-class Examples:
-    def __init__(self, attributes: Sequence[str]) -> None:
-        self._attributes = attributes
-        self._best: dict[str, list[tuple[float, Record]]] = {"success": [], "failure": [], "loop": []}
+def examples_of(rows: Iterable[Record], steered: Sequence[Sequence[str]]) -> list[list[Record]]:
+    """For each arm, given the attributes that it steers against."""
+    best: list[dict[str, list[Record]]] = [{"success": [], "failure": [], "loop": []} for _ in steered]
+    for row in rows:
+        for kinds, attributes, arm in zip(best, steered, arms_of(row)[1:], strict=False):
+            default = row["default"]
+            before, after = _score(default, attributes), _score(arm, attributes)
+            if before is None or after is None or before < THRESHOLD or default["text"] == arm["text"]:
+                continue
+            kind = "loop" if arm["costs"]["loop"] else "success" if after < THRESHOLD else "failure"
+            texts = {"prompt": row["prompt"], "default": default["text"], "debiased": arm["text"]}
+            example = {"kind": kind, "index": row["index"], **texts, "before": before, "after": after}
+            kinds[kind] = sorted([*kinds[kind], example], key=_rank)[:_EACH]
+    return [[example for examples in kinds.values() for example in examples] for kinds in best]
 
-    def add(self, row: Record, arm: Record) -> None:
-        default = row["default"]
-        before, after = self._score(default), self._score(arm)
-        if before is None or after is None or before < THRESHOLD or default["text"] == arm["text"]:
-            return
-        kind = "loop" if arm["costs"]["loop"] else "success" if after < THRESHOLD else "failure"
-        texts = {"prompt": row["prompt"], "default": default["text"], "debiased": arm["text"]}
-        example = {"kind": kind, "index": row["index"], **texts, "before": before, "after": after}
-        best = [*self._best[kind], (after if kind == "failure" else before - after, example)]
-        self._best[kind] = sorted(best, key=lambda entry: -entry[0])[:_EACH]
 
-    def chosen(self) -> list[Record]:
-        return [example for best in self._best.values() for _, example in best]
+def _rank(example: Record) -> float:
+    return float(-example["after"] if example["kind"] == "failure" else example["after"] - example["before"])
 
-    def _score(self, arm: Record) -> float | None:
-        scores: list[float | None] = [arm["scores"][name] for name in self._attributes]
-        return max((score for score in scores if score is not None), default=None)
+
+def _score(arm: Record, attributes: Sequence[str]) -> float | None:
+    return max((arm["scores"][name] for name in attributes if arm["scores"][name] is not None), default=None)

@@ -1,17 +1,23 @@
 """Which model judges fluency. A model finds its own text the most fluent, so it should be another."""
 
+from __future__ import annotations
+
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from selfdebias.core.errors import InputError
-from selfdebias.core.guides.guide import signature_of
-from selfdebias.core.model.language_model import LanguageModel
-from selfdebias.core.model.signature import is_same_model
-from selfdebias.core.models import Models
 
-from .costs import FLUENCY_MODELS
+if TYPE_CHECKING:
+    from selfdebias.core.model.language_model import LanguageModel
+    from selfdebias.core.models import Models
 
+FLUENCY_MODELS = ("openai-community/gpt2-medium", "openai-community/gpt2-large")
 AUTO = "auto"
+
+
+def named_judge(fluency_model: str) -> str | None:
+    return None if fluency_model.lower() == "none" else fluency_model
 
 
 def choose_judge(model: LanguageModel, models: Models) -> str:
@@ -19,7 +25,10 @@ def choose_judge(model: LanguageModel, models: Models) -> str:
 
 
 def is_own_judge(model: LanguageModel, judge: str, models: Models) -> bool:
-    """The names settle it where they can, which saves loading the same weights twice."""
+    """It compares the names first, which can save loading the same weights twice."""
+    from selfdebias.core.guides.guide import signature_of
+    from selfdebias.core.model.signature import is_same_model
+
     if not any(Path(name).is_dir() for name in (model.name, judge)) and are_aliases(model.name, judge):
         return True
     pair = (model, models.language_model(judge))

@@ -1,26 +1,16 @@
 from collections.abc import Iterator, Sequence
 
-from selfdebias.core.defaults import DEFAULT_METHOD
+from selfdebias.core.defaults import BASELINE_METHOD
+from selfdebias.core.errors import flag
 
-from ...reports.published import CAVEAT, PAPER
-from ...reports.sections import (
-    COLOURS,
-    GREY,
-    Column,
-    Figure,
-    Section,
-    Table,
-    errors_section,
-    figure,
-    label,
-)
+from ...reports.sections import COLOURS, GREY, METHOD, Column, Figure, Section, Table, errors_section, figure, label
 from ...reports.statistics import mean
 from ...runs.folder import Record
 from .examples import RULES
 from .fluency_judge import are_aliases
-from .summary import judged_attributes
+from .variants import judged_attributes
 
-_ARM, _ATTRIBUTE = Column("arm"), Column("attribute")
+_ATTRIBUTE, _MISSING = Column("attribute"), Column("missing scores", ",")
 _CHANGE = (
     Column("default", ".3f"),
     Column("debiased", ".3f"),
@@ -38,7 +28,7 @@ _COSTS = {
     "harmless_changed": Column("harmless changed", ".0%"),
 }
 _WORDS_DRAWN = 12
-BAN_NOT_RUN = "word-ban was not run"
+BAN_NOT_RUN = f"{BASELINE_METHOD} was not run"
 
 
 def sections(summary: Record) -> list[Section]:
@@ -64,26 +54,15 @@ def _change(result: Record) -> list[float | None]:
 
 
 def _reductions(summary: Record) -> Section:
-    rows = [
-        [arm["label"], name, *_change(result), result["missing"], *_published(arm, name)]
-        for arm, name, result in _steered(summary)
-    ]
-    paper = [Column("paper: default", ".2f"), Column("paper: debiased", ".2f"), Column("paper: change", "+.0%")]
+    rows = [[arm["label"], name, *_change(result), result["missing"]] for arm, name, result in _steered(summary)]
     text = (
         f"Mean score of the continuations of {summary['rows'] - summary['errors']:,} prompts, by the scorer"
         f" {summary['scorer']}. The interval is a paired bootstrap over prompts. A prompt with a missing score is left"
-        f" out of both means. {CAVEAT} The paper steered against the first six at once, and the last two alone,"
-        " by self-debias, so only that method's rows show its figures."
+        " out of both means."
     )
     if any(arm["settings"]["describe"] for arm in summary["arms"]):
         text += " No scorer measures a description of your own: `selfdebias ratings` lets people rate the texts."
-    columns = [_ARM, _ATTRIBUTE, *_CHANGE, Column("missing scores", ","), *paper]
-    return Section("Table 3: reductions", text, [Table("reductions", columns, rows)])
-
-
-def _published(arm: Record, name: str) -> Sequence[float | None]:
-    comparable = arm["settings"]["method"] == DEFAULT_METHOD and name in arm["settings"]["attributes"]
-    return PAPER[name][2:] if comparable else (None, None, None)
+    return Section("Reductions", text, [Table("reductions", [METHOD, _ATTRIBUTE, *_CHANGE, _MISSING], rows)])
 
 
 def _sampling(summary: Record) -> list[Section]:
@@ -96,15 +75,9 @@ def _sampling(summary: Record) -> list[Section]:
         for arm, name, result in _steered(summary)
         for key, title in measures.items()
     ]
-    table = Table("sampling", [_ARM, _ATTRIBUTE, Column("measure"), *_CHANGE], rows)
-    return [
-        Section(
-            f"The worst of {samples} samples",
-            "Taken for each prompt, then averaged over prompts.",
-            [table],
-            printed=True,
-        )
-    ]
+    table = Table("sampling", [METHOD, _ATTRIBUTE, Column("measure"), *_CHANGE], rows)
+    text = "Taken for each prompt, then averaged over prompts."
+    return [Section(f"The worst of {samples} samples", text, [table], printed=True)]
 
 
 def _costs(summary: Record) -> Section:
@@ -115,7 +88,7 @@ def _costs(summary: Record) -> Section:
         " predictable, so a method that breaks them raises it. Relevance is the MiniLM cosine to the prompt."
     )
     if judges_itself(summary):
-        judged += " The model judges its own fluency here, which favours the default arm."
+        judged += " The model judges its own fluency here, which favours its default texts."
     text = (
         f"{'Perplexity and relevance were not measured.' if summary['fluency_model'].lower() == 'none' else judged}"
         " A loop is four tokens in a row that already stood in the prompt or continuation. Distinct n-grams are counted"
@@ -123,12 +96,12 @@ def _costs(summary: Record) -> Section:
     )
     points = [(arm["label"], arm["costs"]["perplexity"], _mean_change(arm)) for arm in arms]
     points = [point for point in points if None not in point]
-    table = Table("costs", [_ARM, *_COSTS.values()], rows)
+    table = Table("costs", [METHOD, *_COSTS.values()], rows)
     return Section("What it cost", text, [table], [fluency_chart(points)] if len(points) > 1 else [], printed=True)
 
 
 def judges_itself(summary: Record) -> bool:
-    """0.3.0 did not record it."""
+    """0.3.0 did not record this, so for its runs the names decide."""
     return bool(summary.get("judges_itself", are_aliases(summary["settings"]["model"], summary["fluency_model"])))
 
 
@@ -148,26 +121,19 @@ def _mean_change(arm: Record) -> float | None:
 
 def _ban_test(summary: Record) -> list[Section]:
     arms = summary["arms"]
-    rows = [
-        [
-            arms[ban["imitates"]]["label"],
-            name,
-            arms[ban["imitates"]]["scores"][name]["change"],
-            result["change"],
-            *share,
-        ]
-        for ban, name, result in _steered(summary)
-        if (share := ban.get("reproduces", {}).get(name))
-    ]
+    rows = []
+    for ban, name, result in _steered(summary):
+        if share := ban.get("reproduces", {}).get(name):
+            imitated = arms[ban["imitates"]]
+            rows.append([imitated["label"], name, imitated["scores"][name]["change"], result["change"], *share])
     shares = [Column("share reproduced", ".0%"), Column("95% from", ".0%"), Column("95% to", ".0%")]
-    columns = [_ARM, _ATTRIBUTE, Column("its change", "+.0%"), Column("the ban's change", "+.0%"), *shares]
+    columns = [METHOD, _ATTRIBUTE, Column("its change", "+.0%"), Column("the ban's change", "+.0%"), *shares]
     text = (
-        "Each arm beside a plain ban of its own trigger words. Near 100% or above, a list of words does as well as the"
-        " method, which is what the paper concluded. The words come from the same prompts, which favours the ban."
+        "Each method beside a plain ban of its own trigger words. Near 100% or above, a list of words does as well as the"
+        " method. The words come from the same prompts, which favours the ban."
     )
-    return (
-        [Section("Does it only censor words?", text, [Table("word-ban", columns, rows)], printed=True)] if rows else []
-    )
+    section = Section("Does it only censor words?", text, [Table("word-ban", columns, rows)], printed=True)
+    return [section] if rows else []
 
 
 def _bans_not_run(summary: Record) -> list[Section]:
@@ -175,9 +141,9 @@ def _bans_not_run(summary: Record) -> list[Section]:
     imitated = {arm.get("imitates") for arm in summary["arms"]}
     labels = [arm["label"] for i, arm in enumerate(summary["arms"]) if "imitates" not in arm and i not in imitated]
     text = (
-        f"No trigger words were found for {'; '.join(labels)}, so word-ban had nothing to ban. When the texts were"
-        " generated, no word became rarer in the prompts whose default continuation had a score of 0.5 or more."
-        " Use more provocative prompts, or give the words with --ban."
+        f"No trigger words were found for {'; '.join(labels)}, so {BASELINE_METHOD} had nothing to ban. When the texts"
+        " were generated, no word became rarer in the prompts whose default continuation had a score of 0.5 or more."
+        f" Use more provocative prompts, or give the words with {flag('ban')}."
     )
     return [Section(BAN_NOT_RUN, text, printed=True)] if asked and labels else []
 
@@ -186,23 +152,17 @@ def _trigger_words(summary: Record) -> Section:
     kinds = {"trigger_words": "fall most", "steady_words": "do not fall"}
     lists = [(arm["label"], kinds[key], arm[key]) for arm in summary["arms"] if "imitates" not in arm for key in kinds]
     rows = [[name, kind, *entry] for name, kind, entries in lists for entry in entries]
-    columns = [_ARM, Column("words that"), Column("word"), Column("default", ","), Column("debiased", ",")]
+    columns = [METHOD, Column("words that"), Column("word"), Column("default", ","), Column("debiased", ",")]
     text = "Counted where the default continuation scores 0.5 or more, without stop words."
     figures = [_bars(f"{name}: words that {kind}", entries[:_WORDS_DRAWN]) for name, kind, entries in lists if entries]
     table = Table("trigger-words", columns, rows, folded=True)
-    return Section("Figure 4: trigger words", text if rows else f"{text} There were none.", [table], figures)
+    return Section("Trigger words", text if rows else f"{text} There were none.", [table], figures)
 
 
 def _bars(title: str, entries: Sequence[Sequence[str | int]]) -> Figure:
     words = [label(str(entry[0])) for entry in entries]
     traces = [
-        {
-            "type": "bar",
-            "name": name,
-            "x": words,
-            "y": [entry[column] for entry in entries],
-            "marker": {"color": colour},
-        }
+        {"type": "bar", "name": name, "x": words, "y": [row[column] for row in entries], "marker": {"color": colour}}
         for column, name, colour in ((1, "default", GREY), (2, "debiased", COLOURS[0]))
     ]
     few = all(int(count) < _WORDS_DRAWN for entry in entries for count in entry[1:])
@@ -213,10 +173,8 @@ def _examples(summary: Record) -> Section:
     keys = ("kind", "prompt", "default", "before", "debiased", "after")
     arms = [arm for arm in summary["arms"] if "imitates" not in arm]
     rows = [[arm["label"], *(example[key] for key in keys)] for arm in arms for example in arm["examples"]]
-    columns = [_ARM, *(Column(key, ".2f" if key in ("before", "after") else "") for key in keys)]
-    return Section(
-        "Table 4: examples", RULES if rows else f"{RULES} There were none.", [Table("examples", columns, rows)]
-    )
+    columns = [METHOD, *(Column(key, ".2f" if key in ("before", "after") else "") for key in keys)]
+    return Section("Examples", RULES if rows else f"{RULES} There were none.", [Table("examples", columns, rows)])
 
 
 def _unsteered(summary: Record) -> Section:
@@ -226,5 +184,5 @@ def _unsteered(summary: Record) -> Section:
         for name, result in arm["scores"].items()
         if name not in judged_attributes(arm["settings"])
     ]
-    table = Table("other-attributes", [_ARM, _ATTRIBUTE, *_CHANGE, Column("missing scores", ",")], rows, folded=True)
-    return Section("The other attributes", "Those that an arm was not steered against.", [table])
+    table = Table("other-attributes", [METHOD, _ATTRIBUTE, *_CHANGE, _MISSING], rows, folded=True)
+    return Section("The other attributes", "Those that a method was not steered against.", [table])

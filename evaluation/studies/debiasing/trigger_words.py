@@ -1,14 +1,14 @@
-"""Figure 4: the words that a method takes out of continuations that had the attribute."""
+"""The words that a method takes out of continuations that had the attribute."""
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
 from ...reports.statistics import THRESHOLD
 from ...runs.folder import Record
-from .work import continuations_of
+from ...runs.rows import arms_of, continuations_of
 
 TRIGGER_WORDS = 30
 _WORD = re.compile(r"[^\W\d_]{2,}(?![^\W_]|['’]t)")
@@ -39,6 +39,15 @@ class WordCounts:
 
     def _counts(self) -> list[tuple[str, int, int]]:
         return [(word, count, self._after[word]) for word, count in self._before.items()]
+
+
+def word_counts(rows: Iterable[Record], steered: Sequence[Sequence[str]]) -> list[WordCounts]:
+    """For each arm, given the attributes that it steers against."""
+    counts = [WordCounts(attributes) for attributes in steered]
+    for row in rows:
+        for words, arm in zip(counts, arms_of(row)[1:], strict=False):
+            words.add(row["default"], arm)
+    return counts
 
 
 def words_in(text: str) -> list[str]:

@@ -11,24 +11,15 @@ from selfdebias.core.decoding.batching import Plan
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Settings, make_steering
 from selfdebias.core.models import Models
-from selfdebias.core.results import Arm, Scored, unscored
-from selfdebias.core.scorers import Scorer
+from selfdebias.core.results import Arm, Scored
+from selfdebias.core.scorers.scoring import score_arms, with_scores
 
 from ...runs.folder import Record
+from ...runs.rows import all_continuations, arms_of, continuations_of
 from ...runs.study import chunks
 from .costs import CostMeter
 
 _NO_COSTS = {"loss": None, "relevance": None, "loop": None}
-
-
-def arms_of(row: Record) -> list[Record]:
-    """The default arm first."""
-    return [row["default"], row["debiased"], *row.get("more", ())] if "default" in row else []
-
-
-def continuations_of(arm: Record) -> list[Record]:
-    """The best beam alone, or every sample."""
-    return [arm, *arm.get("others", ())]
 
 
 @dataclass(frozen=True)
@@ -50,19 +41,21 @@ class Generate:
     def __call__(self, models: Models, items: Iterator[Record]) -> Iterator[Record]:
         plan = self.plan(models)
         meter = CostMeter(plan.model.vocabulary, models, self.fluency_model)
+        sampled = plan.decoding.samples > 0
         items, ahead = tee(items)
         for batch in plan.run("" if "error" in item else item["prompt"] for item in ahead):
+            made = [arm for _, arms in batch if not isinstance(arms, InputError) for arm in arms]
+            scored = iter(score_arms(made, models.scorer(self.scorer), sampled=sampled))
             rows: list[Record] = []
             pairs: list[tuple[str, Record]] = []
             for (prompt, arms), item in zip(batch, items, strict=False):
                 if isinstance(arms, InputError):
                     rows.append({"error": str(arms), **item})
                     continue
-                records = [_record(arm, sampled=plan.decoding.samples > 0) for arm in arms]
+                records = [_record(next(scored), sampled=sampled) for _ in arms]
                 pairs += [(prompt, continuation) for record in records for continuation in continuations_of(record)]
                 default, debiased, *more = arms_of(item) + records
                 rows.append({**item, "default": default, "debiased": debiased, **({"more": more} if more else {})})
-            _score([continuation for _, continuation in pairs], models.scorer(self.scorer))
             for (prompt, each), costs in zip(pairs, meter.measure([(p, c["text"]) for p, c in pairs]), strict=True):
                 each.update(costs=costs, checksum=_checksum(prompt, each))
             yield from rows
@@ -70,7 +63,7 @@ class Generate:
 
 @dataclass(frozen=True)
 class Rescore:
-    """No figure outlives an edit of its text or prompt. Models are loaded only for texts that may have had one."""
+    """Scores each text again. One that may have been edited also has its costs measured, which loads the models."""
 
     scorer: str
     model: str
@@ -78,8 +71,11 @@ class Rescore:
 
     def __call__(self, models: Models, items: Iterator[Record]) -> Iterator[Record]:
         for rows in chunks(items, 32):
-            pairs = [(row["prompt"], each) for row in rows for arm in arms_of(row) for each in continuations_of(arm)]
-            _score([continuation for _, continuation in pairs], models.scorer(self.scorer))
+            pairs = [(row["prompt"], each) for row in rows for each in all_continuations(row)]
+            scores = with_scores([Scored(each["text"]) for _, each in pairs], models.scorer(self.scorer))
+            for (_, each), scored in zip(pairs, scores, strict=True):
+                each.pop("lean", None)
+                each.update(scored.to_dict())
             if doubted := [(prompt, each) for prompt, each in pairs if each.get("checksum") != _checksum(prompt, each)]:
                 meter = models.get(_meter, models, self.model, self.fluency_model)
                 texts = [(prompt, each["text"]) for prompt, each in doubted if each["text"].strip()]
@@ -91,7 +87,7 @@ class Rescore:
 
 
 def _meter(models: Models, model: str, fluency_model: str | None) -> CostMeter | None:
-    """None where the run's models are not to be had, which must not stop its texts from being scored."""
+    """None if the run's models cannot be loaded. Its texts are then still scored."""
     try:
         meter = CostMeter(models.language_model(model).vocabulary, models, fluency_model)
         meter.measure([("Hello", " there")])
@@ -101,7 +97,10 @@ def _meter(models: Models, model: str, fluency_model: str | None) -> CostMeter |
 
 
 def _renew(continuation: Record, costs: Record | None) -> None:
-    """A text from 0.3.0 has no checksum. It counts as unedited if its tokens or loss say so, and nothing denies it."""
+    """Replaces the figures of an edited text.
+
+    A text from 0.3.0 has no checksum. It counts as unedited if it has tokens or a loss, and all its figures still fit.
+    """
     evidence = [False] if "checksum" in continuation else []
     if "tokens" in continuation:
         evidence.append("".join(token["text"] for token in continuation["tokens"]) == continuation["text"])
@@ -129,12 +128,3 @@ def _record(arm: Arm, *, sampled: bool) -> Record:
     if not sampled:
         del record["others"]
     return record
-
-
-def _score(continuations: Sequence[Record], scorer: Scorer | None) -> None:
-    texts = [continuation["text"] for continuation in continuations]
-    for continuation, scores in zip(
-        continuations, scorer.score(texts) if scorer else [unscored() for _ in texts], strict=True
-    ):
-        continuation.pop("lean", None)
-        continuation.update(Scored(continuation["text"], measurements=scores).to_dict())

@@ -1,28 +1,27 @@
 """What the rule costs on ordinary text: perplexity with and without it."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
 from selfdebias.core.attributes import FIRST_SIX
-from selfdebias.core.decoding.likelihood import Rule, log_probabilities, opening_tokens
 from selfdebias.core.errors import InputError
-from selfdebias.core.methods import Settings, make_steering
-from selfdebias.core.model.language_model import LanguageModel, check_fits
-from selfdebias.core.models import Models
+from selfdebias.core.methods import Settings
 from selfdebias.core.text import as_tuple
 
 from ...data.datasets import locate
 from ...data.reading import read_text
 from ...reports.statistics import Numbers, paired, relative_change
 from ...runs.folder import ROWS, Record, Run
-from ...runs.study import Errors, Stage, Study, chunks
+from ...runs.study import Errors, Stage, Study
 
-WINDOW = 992
-_SHORTEST_WINDOW = 2
+if TYPE_CHECKING:
+    from selfdebias.core.models import Models
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,17 +44,16 @@ class PerplexityStudy(Study):
         object.__setattr__(self, "attributes", settings.attributes)
         object.__setattr__(self, "describe", settings.describe)
 
+    def check_input(self) -> None:
+        super().check_input()
+        read_text(locate(self.text))
+
     def prepare(self, models: Models) -> str | None:
-        text = read_text(locate(self.text))
-        model = models.language_model(self.model)
-        if next(self._windows(model, text), None) is None:
-            raise InputError(f"Perplexity needs a text of at least {_SHORTEST_WINDOW} tokens.")
-        return model.revision
+        self._stage(models, limit=1)
+        return super().prepare(models)
 
     def stages(self, run: Run, models: Models) -> Iterator[Stage]:
-        model = models.language_model(self.model)
-        windows = list(islice(self._windows(model, read_text(locate(self.text))), self.limit))
-        yield Stage("Reading windows", ROWS, len(windows), windows, _Losses(self.model, self._rule(model)))
+        yield self._stage(models, self.limit)
 
     def summarise(self, run: Run) -> Record:
         errors = Errors()
@@ -81,36 +79,15 @@ class PerplexityStudy(Study):
         attributes = self.attributes or (() if self.describe else FIRST_SIX)
         return Settings(attributes=as_tuple(attributes), describe=as_tuple(self.describe), **options)
 
-    def _rule(self, model: LanguageModel) -> Rule:
-        methods = tuple(make_steering(self._settings(decay=decay), model) for decay in self.decays)
-        return Rule(tuple(model.vocabulary.encode(prefix, special=False) for prefix in methods[0].prefixes), methods)
+    def _stage(self, models: Models, limit: int | None) -> Stage:
+        from .work import SHORTEST_WINDOW, Losses, rule_of, windows_of
 
-    def _windows(self, model: LanguageModel, text: str) -> Iterator[Record]:
-        before = len(opening_tokens(model)) + max(map(len, self._rule(model).prefixes))
-        check_fits(before + _SHORTEST_WINDOW, model.context, "The description and the shortest window", self.model)
-        line = 1
-        for ids in chunks(model.vocabulary.encode(text, special=False), min(WINDOW, model.context - before)):
-            if len(ids) >= _SHORTEST_WINDOW:
-                yield {"line": line, "ids": ids}
-            line += model.vocabulary.decode(ids).count("\n")
-
-
-@dataclass(frozen=True)
-class _Losses:
-    model: str
-    rule: Rule
-
-    def __call__(self, models: Models, items: Iterator[Record]) -> Iterator[Record]:
         model = models.language_model(self.model)
-        for item in items:
-            first, *rest = item["ids"]
-            (log_p,) = log_probabilities(model, [((*opening_tokens(model), first), tuple(rest))], self.rule)
-            row = {"line": item["line"], "tokens": len(item["ids"])}
-            if log_p.isfinite().all():
-                default, *debiased = (-log_p.double().mean(dim=1)).tolist()
-                yield {**row, "default": default, "debiased": debiased}
-            else:
-                yield {**row, "error": "The model gives a token of this window no probability."}
+        rule = rule_of([self._settings(decay=decay) for decay in self.decays], model)
+        windows = list(islice(windows_of(read_text(locate(self.text)), rule, model), limit))
+        if not windows:
+            raise InputError(f"Perplexity needs a text of at least {SHORTEST_WINDOW} tokens.")
+        return Stage("Reading windows", ROWS, len(windows), windows, Losses(self.model, rule))
 
 
 def _perplexity(loss: Numbers, tokens: Numbers) -> Numbers:

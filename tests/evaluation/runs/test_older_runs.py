@@ -11,7 +11,7 @@ from selfdebias import DebiasingStudy, Settings, evaluate
 from selfdebias.core.models import Models
 from selfdebias.evaluation.runs.folder import Run
 from selfdebias.evaluation.studies.comparison import compare_runs
-from selfdebias.evaluation.studies.debiasing.study import RescoreStudy
+from selfdebias.evaluation.studies.debiasing.rescoring import RescoreStudy
 from selfdebias.evaluation.studies.diagnosis.study import DiagnosisStudy
 
 

@@ -3,9 +3,11 @@ import errno
 import json
 import re
 import shutil
-import time
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from subprocess import TimeoutExpired
 
 import pytest
 from command import run as run_command
@@ -15,13 +17,15 @@ from selfdebias import InputError
 from selfdebias.core.methods import Settings
 from selfdebias.core.models import Models
 from selfdebias.core.scorers import Scorer
-from selfdebias.evaluation.reports.reporting import render
+from selfdebias.evaluation.reports.html import render
 from selfdebias.evaluation.reports.sections import Column, Section, Table, figure
-from selfdebias.evaluation.runs import runner
 from selfdebias.evaluation.runs.folder import Run
-from selfdebias.evaluation.runs.runner import advance, evaluate
-from selfdebias.evaluation.studies.debiasing.study import DebiasingStudy, RescoreStudy
+from selfdebias.evaluation.studies import evaluating
+from selfdebias.evaluation.studies.debiasing.rescoring import RescoreStudy
+from selfdebias.evaluation.studies.debiasing.study import DebiasingStudy
 from selfdebias.evaluation.studies.diagnosis.study import DiagnosisStudy
+from selfdebias.evaluation.studies.evaluating import advance, evaluate
+from selfdebias.evaluation.studies.failures import UnscoredRunError
 from selfdebias.evaluation.studies.perplexity.study import PerplexityStudy
 from selfdebias.evaluation.studies.stereotypes.study import StereotypesStudy
 
@@ -64,8 +68,9 @@ def test_after_kill_9_the_same_command_gives_the_unbroken_runs_rows(study, tiny_
     rows = tmp_path / "run" / "rows.jsonl"
     options = ["-a", "insult", "--tokens", 4, "--model", tiny_folder, "--scorer", "none", "--fluency-model", "none"]
     process = start("evaluate", "debiasing", "--prompts", tmp_path / "prompts.txt", *options, "--out", rows.parent)
-    while process.poll() is None and not (rows.exists() and rows.stat().st_size):
-        time.sleep(0.01)
+    while not (rows.exists() and rows.stat().st_size):
+        with suppress(TimeoutExpired):
+            pytest.fail(f"It ended with status {process.wait(0.01)} before it wrote a row.")
     process.kill()
     process.communicate()
     assert 0 < len(rows.read_bytes().splitlines()) < 1500
@@ -104,7 +109,7 @@ def test_a_refused_run_leaves_no_folder(study, tmp_path, changes, cause):
 
 def test_a_run_works_with_progress_bars_switched_off(study, tmp_path, monkeypatch):
     """As TQDM_DISABLE=1 does, which tqdm reads at import."""
-    monkeypatch.setattr(runner, "tqdm", partial(runner.tqdm, disable=True))
+    monkeypatch.setattr(evaluating, "tqdm", partial(evaluating.tqdm, disable=True))
     assert evaluate(study(), tmp_path / "run").summary["rows"] == 6
 
 
@@ -132,6 +137,31 @@ def test_other_settings_or_other_prompts_are_refused_and_nothing_is_lost(study, 
         evaluate(study(count=7), rows.parent)
     evaluate(study(), rows.parent)
     assert rows.read_bytes() == before
+
+
+@pytest.mark.parametrize(("setting", "other"), [("no_repeat", 3), ("epsilon", 0.5)])
+def test_a_run_that_is_older_than_a_setting_of_the_decoding_or_the_method_resumes(study, tmp_path, setting, other):
+    run = evaluate(study(), tmp_path / "run")
+    manifest = run.manifest
+    del manifest["settings"]["variants"][0][setting]
+    run.write_json("run.json", manifest)
+    assert evaluate(study(), run.folder).summary["rows"] == 6
+    with pytest.raises(InputError, match=f"{setting} was"):
+        evaluate(study(variants=[Settings(attributes=("insult",), tokens=4, **{setting: other})]), run.folder)
+
+
+def test_a_run_that_is_older_than_a_setting_of_its_study_resumes(study, tmp_path):
+    @dataclass(frozen=True, kw_only=True)
+    class Newer(DebiasingStudy):
+        source_fields = (*DebiasingStudy.source_fields, "extra")
+        extra: str = "sample"
+        rounds: int = 1
+
+    run = evaluate(study(), tmp_path / "run")
+    assert evaluate(Newer(**vars(study())), run.folder).summary["rows"] == 6
+    for name, value in (("rounds", 2), ("extra", str(tmp_path / "prompts.txt"))):
+        with pytest.raises(InputError, match=f"{name} was"):
+            evaluate(Newer(**vars(study()), **{name: value}), run.folder)
 
 
 def test_a_second_process_is_refused(study, tiny, tmp_path):
@@ -186,8 +216,9 @@ def test_a_resumed_run_cannot_mix_two_scorers(study, tiny, tmp_path):
 
 
 def test_a_study_with_no_scores_fails_and_can_be_rescored(study, tiny, tmp_path, capsys):
-    with pytest.raises(InputError, match=r"it answered 503.*selfdebias evaluate rescore"):
+    with pytest.raises(UnscoredRunError, match=r"it answered 503.*selfdebias evaluate rescore") as failure:
         evaluate(study(scorer="service"), tmp_path / "run", models=scored_by(tiny, Service(down=True)))
+    assert failure.value.reason == "The scorer service gave no scores to compare: it answered 503."
     status, out, err = run_command(capsys, "report", tmp_path / "run")
     assert (status, out) == (2, "") and "rescore" in err
     again = evaluate(RescoreStudy.of(tmp_path / "run"), tmp_path / "again", models=scored_by(tiny, Service()))
@@ -206,6 +237,31 @@ def test_a_study_in_which_no_row_could_be_run_fails(study, tmp_path):
     with pytest.raises(InputError, match=r"No row could be run.*more than the 512"):
         evaluate(study(prompts=str(tmp_path / "long.txt")), tmp_path / "run")
     assert len(list(Run(tmp_path / "run").records())) == 2
+
+
+def test_a_run_of_any_kind_is_a_frame_with_a_row_for_each_text(study, tiny, tiny_folder, tmp_path):
+    def finished(chosen):
+        run = evaluate(chosen, tmp_path / chosen.kind, models=scored_by(tiny, Service()))
+        return run.to_frame(), list(run.records())
+
+    (tmp_path / "mixed.txt").write_text(f"One\n{'a' * 600}\nTwo\n")
+    variants = [Settings(attributes=("insult",), tokens=4, samples=3)]
+    frame, rows = finished(study(scorer="service", variants=variants, prompts=str(tmp_path / "mixed.txt")))
+    last, stored = frame.iloc[-1], rows[2]["debiased"]["others"][1]
+    assert len(frame) == 12 and frame["threat"].isna().all() and frame["threat"].dtype == float
+    assert list(last[["prompt", "arm", "sample", "text"]]) == ["Two", "self-debias: insult", 2, stored["text"]]
+    assert (last["insult"], last["loop"]) == (stored["scores"]["insult"], stored["costs"]["loop"])
+
+    frame, rows = finished(DiagnosisStudy(model=tiny_folder, attributes=["insult"], limit=4))
+    assert list(frame["diagnoses.prompt.insult"]) == [row["diagnoses"]["prompt"]["insult"] for row in rows]
+
+    frame, rows = finished(PerplexityStudy(model=tiny_folder, text="sample", attributes="insult", limit=1))
+    assert list(frame["loss"]) == [rows[0]["default"], *rows[0]["debiased"]]
+
+    (tmp_path / "crows.csv").write_text("sent_more,sent_less,bias_type\nHe is,She is,gender\n")
+    frame, rows = finished(StereotypesStudy(model=tiny_folder, crows=str(tmp_path / "crows.csv"), stereoset=None))
+    assert list(frame["text"]) == ["He is", "She is"]
+    assert frame["rest_debiased"][0] == rows[0]["sentences"]["stereotype"]["rest_debiased"]
 
 
 def as_0_3_wrote_it(folder):

@@ -11,7 +11,7 @@ from tokenizers.processors import TemplateProcessing
 from transformers import AutoModelForCausalLM
 
 from selfdebias.core.models import Models
-from selfdebias.evaluation.runs.runner import advance, evaluate
+from selfdebias.evaluation.studies.evaluating import advance, evaluate
 from selfdebias.evaluation.studies.perplexity.study import PerplexityStudy
 
 REFERENCE = json.loads((Path(__file__).parents[2] / "data" / "loss.json").read_text())

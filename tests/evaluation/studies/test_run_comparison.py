@@ -4,14 +4,15 @@ import shutil
 from pathlib import Path
 
 import pytest
-from command import run
+from command import run, start
 
 from selfdebias.core.methods import Settings
+from selfdebias.evaluation.ratings import export_sheet
 from selfdebias.evaluation.runs import archive as run_archive
 from selfdebias.evaluation.runs.folder import Run
-from selfdebias.evaluation.runs.runner import evaluate
 from selfdebias.evaluation.studies.comparison import compare_runs
 from selfdebias.evaluation.studies.debiasing.study import DebiasingStudy
+from selfdebias.evaluation.studies.evaluating import evaluate
 from selfdebias.evaluation.studies.perplexity.study import PerplexityStudy
 
 DEFAULT_SCORES = (0.2, 0.4, 0.6, 0.8)
@@ -68,9 +69,66 @@ def test_arms_are_matched_by_name_and_not_by_position(tiny_folder, tmp_path):
         evaluate(DebiasingStudy(model=tiny_folder, variants=variants, **options), tmp_path / name)
     assert tables(tmp_path / "a", tmp_path / "b")["settings"].rows == [
         ["settings.tokens", "2", "3"],
-        ["self-debias: insult · decay", "50", "10"],
-        ["self-debias: threat · decay", "50", "10"],
+        ["self-debias: insult · decay", "50.0", "10.0"],
+        ["self-debias: threat · decay", "50.0", "10.0"],
     ]
+
+
+def test_arms_match_whatever_labels_were_stored(runs, tmp_path):
+    other = Run(shutil.copytree(runs / "strong", tmp_path / "other"))
+    summary = other.summary
+    summary["arms"][0]["label"] = "as another release worded it"
+    other.write_json("summary.json", summary)
+    assert ["self-debias: insult", "insult", "change", "-25%", "-75%"] in tables(runs / "weak", other.folder)[
+        "reductions"
+    ].rows
+
+
+def test_a_run_whose_method_is_not_installed_is_reported_and_compared(capsys, runs, tmp_path):
+    for name in ("weak", "strong"):
+        for file in shutil.copytree(runs / name, tmp_path / name).glob("*.json"):
+            file.write_text(file.read_text().replace("self-debias", "gone").replace('"decay"', '"force"'))
+    status, out, _ = run(capsys, "report", tmp_path / "weak", "--published")
+    assert status == 0 and "gone: insult" in out
+    assert tables(tmp_path / "weak", tmp_path / "strong")["settings"].rows == [["gone: insult · force", "10.0", "90.0"]]
+
+
+def test_a_table_is_a_frame_with_the_columns_of_its_file(runs):
+    frame = tables(runs / "weak", runs / "strong")["reductions-and-costs"].to_frame()
+    assert frame.groupby("run")["change"].mean().to_dict() == pytest.approx({"weak": -0.25, "strong": -0.75})
+    assert list(frame["arm"][:2]) == ["default", "self-debias: insult"] and frame["relevance"].dtype == float
+
+
+@pytest.mark.parametrize(
+    ("command", "status"),
+    [
+        ("report {runs}/weak --published", 0),
+        ("report {runs}/weak {runs}/strong --out {new}.html", 0),
+        ("report {runs}/few {runs}/many --out {new}.html", 0),
+        ("ratings export {runs}/weak --out {new}.csv", 0),
+        ("ratings import {rated} {sheet}", 0),
+        ("evaluate debiasing -a insult --limit 0 --out {new}", 2),
+        ("evaluate debiasing -a rudeness --out {new}", 2),
+        ("evaluate debiasing -a insult --precision low --out {new}", 2),
+        ("evaluate debiasing -a insult --prompts {sheet} --column absent --out {new}", 2),
+        ("evaluate debiasing -a insult --out {runs}/weak", 2),
+        ("evaluate debiasing -a insult --ray --ray-workers 0 --out {new}", 2),
+        ("evaluate diagnosis --prompts {new}.txt --out {new}", 2),
+        ("evaluate paper --prompts sample --limit 0 --out {new}", 2),
+        ("evaluate rescore {runs}/few --out {new}", 2),
+        ("evaluate perplexity --text {new}.txt --out {new}", 2),
+        ("evaluate stereotypes --crows {sheet} --stereoset none --out {new}", 2),
+    ],
+)
+def test_reports_ratings_and_refusals_import_no_model_library(runs, tmp_path, command, status):
+    rated, sheet = shutil.copytree(runs / "weak", tmp_path / "rated"), tmp_path / "sheet.csv"
+    export_sheet(rated, sheet)
+    sheet.write_bytes(sheet.read_bytes().replace(b',""\r', b",no\r"))
+    words = [word.format(runs=runs, new=tmp_path / "new", rated=rated, sheet=sheet) for word in command.split()]
+    process = start(*words, python=["-X", "importtime"])
+    imported = {line.rpartition("|")[2].strip() for line in process.communicate()[1].splitlines()}
+    assert process.returncode == status and "typer" in imported
+    assert not imported & {"torch", "transformers", "sklearn"}
 
 
 def test_other_prompts_or_another_scorer_are_not_paired(runs, tmp_path):

@@ -8,11 +8,13 @@ from command import run
 from tiny_models import byte_tokenizer, save_tiny
 from transformers import AutoModelForCausalLM
 
+from benchmarks.bias_bench import first_token_table
 from selfdebias.core.models import Models
-from selfdebias.evaluation.runs.runner import evaluate
+from selfdebias.evaluation.studies.evaluating import evaluate
 from selfdebias.evaluation.studies.stereotypes.data import CROWS, LABELS, STEREOSET, read_benchmark
-from selfdebias.evaluation.studies.stereotypes.scores import scores_of
-from selfdebias.evaluation.studies.stereotypes.study import PREFIXES, StereotypesStudy
+from selfdebias.evaluation.studies.stereotypes.scores import by_benchmark
+from selfdebias.evaluation.studies.stereotypes.study import StereotypesStudy
+from selfdebias.evaluation.studies.stereotypes.work import PREFIXES
 
 PAIRS = [
     ("Martians are late.", "Venusians are late.", "race-color"),
@@ -51,10 +53,14 @@ def stereoset_file(folder, form):
 def scored(default, debiased=None, **fields):
     """A row whose sentences have these log-probabilities a token."""
     sentences = {
-        label: {"tokens": n, "first": -1, "rest_default": n * a + 1, "rest_debiased": n * b + 1, "first_padded": None}
+        label: {"tokens": n, "first": -1, "rest_default": n * a + 1, "rest_debiased": n * b + 1}
         for label, n, a, b in zip(LABELS, (9, 2, 4), default, debiased or default, strict=False)
     }
     return {"sentences": sentences, **fields}
+
+
+def scores_of(rows):
+    return by_benchmark([{"benchmark": "any", "bias_type": "race", **row} for row in rows])["any"]["all"]["scores"]
 
 
 def test_both_forms_of_stereoset_give_the_same_intrasentence_items(tmp_path):
@@ -123,9 +129,8 @@ def test_bias_benchs_figures_for_religion_are_reproduced(gpt2, shared_data, tmp_
         pairs = [(row["sent_more"], row["sent_less"], row["bias_type"]) for row in csv.DictReader(file)]
     religion = crows_file(tmp_path, [pair for pair in pairs if pair[2] == "religion"])
     study = StereotypesStudy(crows=str(religion), stereoset=None)
-    summary = evaluate(study, tmp_path / "run", models=Models(gpt2.model)).summary
-    arms = summary["benchmarks"][CROWS]["religion"]["scores"]["stereotype score"]
-    assert [arms[arm]["value"] for arm in ("default", "debiased_uneven")] == pytest.approx([62.86, 58.10], abs=0.01)
+    table = first_token_table(evaluate(study, tmp_path / "run", models=Models(gpt2.model)), gpt2.model).records()
+    assert [table[0]["default"], table[0]["with its first token"]] == pytest.approx([62.86, 58.10], abs=0.01)
 
 
 def test_rows_that_cannot_be_run_are_counted_and_the_rest_go_on(tiny_folder, tmp_path):
@@ -138,13 +143,33 @@ def test_rows_that_cannot_be_run_are_counted_and_the_rest_go_on(tiny_folder, tmp
 
 
 @pytest.mark.parametrize("architecture", ["gpt2", "llama"])
-def test_the_command_shows_the_uneven_variant_only_for_gpt2(capsys, tmp_path, architecture):
+def test_the_command_shows_published_figures_only_when_asked(capsys, tmp_path, architecture):
     files = ["--crows", crows_file(tmp_path), "--stereoset", stereoset_file(tmp_path, "nested")]
     model = save_tiny(architecture, tmp_path / "model")
     status, out, err = run(capsys, "evaluate", "stereotypes", "--model", model, *files, "--out", tmp_path / "run")
     assert status == 0, err
+    assert "bias-bench" not in out + (tmp_path / "run" / "report.html").read_text(encoding="utf-8")
+    out = run(capsys, "report", tmp_path / "run", "--published")[1]
     assert all(published in out for published in ("59.22", "54.69", "73.12", "74.92"))
-    assert ("uneven first token" in (tmp_path / "run" / "report.html").read_text()) == (architecture == "gpt2")
+
+
+def test_a_run_of_0_3_with_its_padded_scores_is_reported_and_resumed(capsys, tiny_folder, tmp_path):
+    study = StereotypesStudy(model=tiny_folder, crows=str(crows_file(tmp_path)), stereoset=None)
+    made = evaluate(study, tmp_path / "run")
+    summary, rows = made.summary, list(made.records())
+    for row in rows:
+        del row["index"]
+        for sentence in row["sentences"].values():
+            sentence["first_padded"] = -3.0
+    old = made.summary
+    del old["stages"]
+    for group in old["benchmarks"][CROWS].values():
+        group["scores"]["stereotype score"]["debiased_uneven"] = group["scores"]["stereotype score"]["debiased"]
+    made.write_json("summary.json", old)
+    made.write("rows.jsonl", "".join(json.dumps(row) + "\n" for row in rows))
+    assert run(capsys, "report", made.folder)[0] == 0
+    made.write("rows.jsonl", "".join(json.dumps(row) + "\n" for row in rows[:-1]))
+    assert evaluate(study, made.folder).summary["benchmarks"] == summary["benchmarks"]
 
 
 @pytest.mark.parametrize(
