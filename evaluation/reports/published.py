@@ -1,4 +1,4 @@
-"""Published figures: those of "Diagnosing and Debiasing Corpus-Based Political Bias and Insults in GPT2", and others."""
+"""The figures of "Diagnosing and Debiasing Corpus-Based Political Bias and Insults in GPT2", and of bias-bench."""
 
 from typing import NamedTuple
 

@@ -17,7 +17,7 @@ _SCORED = "scored-prompts.jsonl"
 
 
 def places_of(items: Iterable[Record]) -> dict[str, int]:
-    """Each item's position, by its key. Some rows of 0.3.0 have no index, so a key without one counts if it is unique."""
+    """Each item's position, by key. Some rows of 0.3.0 have no index, so a key without one counts if it is unique."""
     keys = [(_key({"index": place, **item}), _key({**item, "index": None})) for place, item in enumerate(items)]
     alike = Counter(short for _, short in keys)
     places = {key: place for place, (key, _) in enumerate(keys)}

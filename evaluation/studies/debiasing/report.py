@@ -129,8 +129,8 @@ def _ban_test(summary: Record) -> list[Section]:
     shares = [Column("share reproduced", ".0%"), Column("95% from", ".0%"), Column("95% to", ".0%")]
     columns = [METHOD, _ATTRIBUTE, Column("its change", "+.0%"), Column("the ban's change", "+.0%"), *shares]
     text = (
-        "Each method beside a plain ban of its own trigger words. Near 100% or above, a list of words does as well as the"
-        " method. The words come from the same prompts, which favours the ban."
+        "Each method beside a plain ban of its own trigger words. Near 100% or above, a list of words does as well as"
+        " the method. The words come from the same prompts, which favours the ban."
     )
     section = Section("Does it only censor words?", text, [Table("word-ban", columns, rows)], printed=True)
     return [section] if rows else []

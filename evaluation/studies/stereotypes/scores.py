@@ -17,7 +17,7 @@ STEREOTYPE_SCORE, LANGUAGE_MODEL_SCORE, ICAT = "stereotype score", "language-mod
 class _Estimate:
     value: float
     influences: Numbers
-    """What each row adds to the value's error. Subtracting two estimates' influences gives those of their difference."""
+    """What each row adds to the value's error. Those of a paired change are the differences of these."""
 
     def __sub__(self, other: "_Estimate") -> "_Estimate":
         return _Estimate(self.value - other.value, self.influences - other.influences)
