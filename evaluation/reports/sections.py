@@ -76,8 +76,8 @@ class Section:
 
 def rows_of(frame: "DataFrame") -> list[list[Cell]]:
     """A frame's rows for a `Table`, with None for what is missing."""
-    rows: list[list[Cell]] = frame.convert_dtypes().to_numpy(object, na_value=None).tolist()
-    return rows
+    cells = frame.convert_dtypes().astype(object)
+    return [list(row) for row in cells.where(cells.notna(), None).itertuples(index=False)]
 
 
 def with_flags(sections: Iterable[Section]) -> list[Section]:

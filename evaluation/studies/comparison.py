@@ -97,8 +97,7 @@ def _side_by_side(name: str, tables: Mapping[str, Table]) -> Table:
     titles, numbers = [column.title for column in keys], {}
     for run, table in tables.items():
         shown = pandas.DataFrame(table.shown(), columns=[column.title for column in table.columns])
-        repeats = shown.groupby(titles).cumcount().rename("repeat")
-        cells = shown.set_index([*titles, repeats]).stack(future_stack=True)
-        numbers[run] = cells[cells != MISSING]
+        shown["repeat"] = shown.groupby(titles).cumcount()
+        numbers[run] = shown.set_index([*titles, "repeat"]).stack(future_stack=True).replace(MISSING, None).dropna()
     joined = pandas.concat(numbers.values(), axis=1, sort=False).droplevel("repeat").reset_index(allow_duplicates=True)
     return Table(name, [*keys, Column("measure"), *(Column(run, "s") for run in tables)], rows_of(joined))

@@ -58,7 +58,8 @@ def rating_sections(run: Run) -> list[Section]:
     found = (text for text in _texts(run) if text[2] in ratings.index)
     texts = pandas.DataFrame(found, columns=["row", "arm", "id", "scores"])
     means, changes, agreements = [], [], []
-    for name, own in ratings.items():
+    for name in rated_attributes(arms):
+        own = ratings[name]
         rated = texts.assign(rating=texts["id"].map(own), score=[scores.get(name) for scores in texts["scores"]])
         by_prompt = rated.groupby(["row", "arm"])["rating"].mean().unstack().reindex(columns=range(len(labels)))
         means += [[label, name, mean(by_prompt[i]), int(by_prompt[i].count())] for i, label in enumerate(labels)]
