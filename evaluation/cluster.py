@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from importlib.resources import files
 from importlib.util import find_spec
 from math import ceil
 from pathlib import Path
@@ -17,8 +18,6 @@ from typing import Any, Self
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-import selfdebias
-from selfdebias import core
 from selfdebias.core.errors import InputError
 
 from .ray_internals import local_only
@@ -196,11 +195,10 @@ def _scorer_environment(workers: int) -> dict[str, str]:
 
 def _copy_package(folder: Path) -> Path:
     """A copy of this process's code for the workers. It is laid out as an install is, even from a checkout."""
-    package = folder / selfdebias.__name__
-    homes = {"": selfdebias.__file__, "core": core.__file__, "evaluation": __file__}
-    for name, file in homes.items():
-        unneeded = shutil.ignore_patterns("__pycache__", "demo", *homes)
-        shutil.copytree(Path(file).parent, package / name, ignore=unneeded)
+    package, parts = folder / "selfdebias", ("core", "evaluation")
+    unneeded = shutil.ignore_patterns("__pycache__", "demo", *parts)
+    for part in ("", *parts):
+        shutil.copytree(str(files(f"selfdebias.{part}".rstrip("."))), package / part, ignore=unneeded)
     return package
 
 
