@@ -5,6 +5,7 @@ import sys
 from importlib.util import find_spec
 from inspect import getsource
 from itertools import count
+from uuid import uuid4
 
 import psutil
 import pytest
@@ -68,7 +69,7 @@ def test_workers_share_the_rate_and_stream_in_order_up_to_an_input_error(monkeyp
         for item in items:
             if item["n"] == 150:
                 raise InputError("Item 150 is bad.")
-            worker = {"pid": os.getpid(), "models": models.get(os.urandom, 8).hex(), "threads": torch.get_num_threads()}
+            worker = {"pid": os.getpid(), "models": models.get(uuid4).hex, "threads": torch.get_num_threads()}
             yield {**item, **worker, "rate": float(os.environ["PERSPECTIVE_RATE"])}
 
     monkeypatch.setenv("PERSPECTIVE_RATE", "6")

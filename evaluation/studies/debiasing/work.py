@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, partial
 from itertools import tee
 from math import isclose
 
@@ -70,6 +71,7 @@ class Rescore:
     fluency_model: str | None
 
     def __call__(self, models: Models, items: Iterator[Record]) -> Iterator[Record]:
+        load_meter = cache(partial(_meter, models, self.model, self.fluency_model))
         for rows in chunks(items, 32):
             pairs = [(row["prompt"], each) for row in rows for each in all_continuations(row)]
             scores = with_scores([Scored(each["text"]) for _, each in pairs], models.scorer(self.scorer))
@@ -77,7 +79,7 @@ class Rescore:
                 each.pop("lean", None)
                 each.update(scored.to_dict())
             if doubted := [(prompt, each) for prompt, each in pairs if each.get("checksum") != _checksum(prompt, each)]:
-                meter = models.get(_meter, models, self.model, self.fluency_model)
+                meter = load_meter()
                 texts = [(prompt, each["text"]) for prompt, each in doubted if each["text"].strip()]
                 costs = dict(zip(texts, meter.measure(texts), strict=True)) if meter else {}
                 for prompt, each in doubted:

@@ -216,6 +216,17 @@ def test_rescoring_keeps_no_figure_of_a_text_that_was_edited(tiny, tiny_folder, 
     assert (new[0]["default"], new[4:]) == (rows[0]["default"], rows[4:])
 
 
+def test_an_edited_text_is_rescored_without_its_costs_if_the_model_is_gone(tiny, tmp_path, monkeypatch):
+    run = tiny_run(tiny, tmp_path / "run", [Settings(attributes=("insult",), tokens=2)], limit=1, harmless=None)
+    [row] = run.records()
+    row["debiased"]["text"] = " edited"
+    run.write("rows.jsonl", json.dumps(row) + "\n")
+    monkeypatch.setattr(Models, "language_model", Mock(side_effect=InputError("It is gone.")))
+    again = evaluate(RescoreStudy.of(run.folder), tmp_path / "again", models=Models(scorers=lambda _: Calm()))
+    [new] = again.records()
+    assert new["debiased"]["scores"]["insult"] == 0.1 and set(new["debiased"]["costs"].values()) == {None}
+
+
 def test_only_self_debias_stands_beside_the_papers_figures(gpt2, tmp_path):
     variants = [
         Settings(attributes=("insult",), tokens=2, method=name) for name in ("self-debias", "guided", "word-ban")
