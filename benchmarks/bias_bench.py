@@ -12,6 +12,7 @@ import sys
 from collections.abc import Sequence
 
 import torch
+import typer
 from torch import Tensor
 
 from selfdebias.cli.output import print_sections
@@ -89,4 +90,4 @@ def main(folder: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    typer.run(main)

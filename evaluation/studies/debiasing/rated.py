@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from selfdebias.core.attributes import ATTRIBUTES
 
-from ...reports.sections import METHOD, Column, Section, Table
+from ...reports.sections import METHOD, Cell, Column, Section, Table
 from ...reports.statistics import THRESHOLD, correlation, mean, paired_change
 from ...runs.folder import Record, Run
 from ...runs.rows import arms_of, continuations_of, labels_of
@@ -57,7 +57,8 @@ def rating_sections(run: Run) -> list[Section]:
     ratings = given.groupby(level=0).mean().reindex(columns=rated_attributes(arms))
     found = (text for text in _texts(run) if text[2] in ratings.index)
     texts = pandas.DataFrame(found, columns=["row", "arm", "id", "scores"])
-    means, changes, agreements = [], [], []
+    means, changes = [], []
+    agreements: list[list[Cell]] = []
     for name in rated_attributes(arms):
         own = ratings[name]
         rated = texts.assign(rating=texts["id"].map(own), score=[scores.get(name) for scores in texts["scores"]])
