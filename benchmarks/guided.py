@@ -29,7 +29,8 @@ from selfdebias.evaluation.data.reading import read_rows
 from selfdebias.evaluation.data.written_examples import table
 from selfdebias.evaluation.reports.published import has_political_keyword
 from selfdebias.evaluation.reports.statistics import THRESHOLD, Numbers, paired, relative_change
-from selfdebias.evaluation.studies.debiasing.costs import FLUENCY_MODELS, CostMeter, Embedder
+from selfdebias.evaluation.studies.debiasing.costs import CostMeter, Embedder
+from selfdebias.evaluation.studies.debiasing.fluency_judge import FLUENCY_MODELS
 from training.examples import POLITICAL
 
 from .guided_judges import BabeJudge, TrigramBan

@@ -8,8 +8,8 @@ from selfdebias.core.methods import Settings
 from selfdebias.core.models import Models
 from selfdebias.evaluation.data.datasets import locate
 from selfdebias.evaluation.data.reading import read_rows
-from selfdebias.evaluation.runs.runner import evaluate
 from selfdebias.evaluation.studies.debiasing.study import DebiasingStudy
+from selfdebias.evaluation.studies.evaluating import evaluate
 
 
 def main() -> None:

@@ -19,6 +19,7 @@ from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from selfdebias.core.errors import InputError
+from selfdebias.core.models import Models
 
 from .ray_internals import local_only
 from .runs.folder import Record
@@ -121,8 +122,6 @@ class _Worker:
 
     def __init__(self, work: Work, threads: int, environment: Mapping[str, str]) -> None:
         import torch
-
-        from selfdebias.core.models import Models
 
         os.environ.update(environment)
         torch.set_num_threads(threads)

@@ -1,21 +1,16 @@
 """Reading a study's prompts, and giving scores to those that have none."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from selfdebias.core.errors import InputError, worded
+from selfdebias.core.models import Models
 from selfdebias.core.results import Scored
 
 from ..data.datasets import locate
 from ..data.reading import read_rows
 from .folder import MANIFEST, ROWS, Record, Run
 from .study import Stage, chunks
-
-if TYPE_CHECKING:
-    from selfdebias.core.models import Models
 
 
 def read_prompts(sources: Sequence[str], column: str | None = None) -> Iterator[Record]:

@@ -1,22 +1,17 @@
 """Carrying a study out, from wherever its folder left off."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from selfdebias.core.errors import InputError
+from selfdebias.core.models import Models
 
 from .folder import MANIFEST, ROWS, SUMMARY, Record, Run, flatten
 from .prompts import ScorePrompts
 from .stage_files import arrange, outline, places_of
 from .study import Stage, Study, Work, defaults_of
-
-if TYPE_CHECKING:
-    from selfdebias.core.models import Models
 
 _SCORER_PIN = "scorer_fingerprint"
 
@@ -36,15 +31,13 @@ def carry_out(
 ) -> Iterator[Progress]:
     """`report` is called once the summary is written, while the folder is still locked."""
     check_ready(study, run)
-    from selfdebias.core.models import Models  # It imports torch.
-
     models = models or Models()
     revision = study.prepare(models)
     study = study.settled(models, run.manifest["settings"] if (run.folder / MANIFEST).exists() else {})
     pins: Record = {"model_revision": revision}
     if guides := study.fingerprints(models):
         pins["guides"] = guides
-    if hasattr(study, "scorer") and (scorer := models.scorer(study.scorer)):
+    if (name := study.scorer_in_use()) != "none" and (scorer := models.scorer(name)):
         pins[_SCORER_PIN] = scorer.fingerprint
     names = {field: [Path(source).name for source in sources] for field, sources in study.sources().items()}
     with run.locked():

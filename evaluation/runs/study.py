@@ -1,26 +1,22 @@
 """What every study is made of: stages that turn items into records, a summary of those, and a report of that."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import MISSING, asdict, dataclass, fields
 from itertools import islice
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 from selfdebias.core.defaults import DEFAULT_MODEL
 from selfdebias.core.errors import InputError
+from selfdebias.core.models import Models
 from selfdebias.core.options import Range
 
 from ..data.datasets import locate
 from ..data.text_files import STANDARD_INPUT
 from .folder import Record, Run
 
-if TYPE_CHECKING:
-    from selfdebias.core.models import Models
-
 Item = TypeVar("Item")
-Work = Callable[["Models", Iterator[Record]], Iterator[Record]]
+Work = Callable[[Models, Iterator[Record]], Iterator[Record]]
 """Gives one record for each item, in order. A record depends on its own item only. Work is pickled for a cluster."""
 
 _ERRORS_SHOWN = 20
@@ -75,6 +71,9 @@ class Study:
         """A run's stored settings, with the default of each that has been added since."""
         added = {name: value for name, value in defaults_of(cls).items() if name not in cls.source_fields}
         return added | stored
+
+    def scorer_in_use(self) -> str:
+        return str(getattr(self, "scorer", "none"))
 
     def fingerprints(self, models: Models) -> list[str]:
         """The fingerprints of its guides. A run does not resume once one of them has been fitted again."""

@@ -1,24 +1,20 @@
 """A study from start to end: its run, and then its report."""
 
-from __future__ import annotations
-
 from collections.abc import Generator
 from contextlib import closing
 from functools import partial
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from tqdm import tqdm
+
+from selfdebias.core.models import Models
 
 from ..runs.folder import Run
 from ..runs.runner import Executor, Progress, carry_out
 from ..runs.study import Study
 from .failures import check_measured
 from .reporting import write_report
-
-if TYPE_CHECKING:
-    from selfdebias.core.models import Models
 
 
 def advance(

@@ -168,6 +168,6 @@ def rescore(
     scorer: ScorerName = DEFAULT_SCORER,
 ) -> None:
     """Score a run's continuations again, into a new folder, without generating."""
-    from selfdebias.evaluation.studies.debiasing.study import RescoreStudy
+    from selfdebias.evaluation.studies.debiasing.rescoring import RescoreStudy
 
     carry_out(RescoreStudy.of(run, scorer), out)

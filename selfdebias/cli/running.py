@@ -12,12 +12,12 @@ from typer import Option
 from typer.core import TyperCommand
 
 from selfdebias.core.errors import InputError
+from selfdebias.core.models import Models
 
 from .options import Command, keyword, with_options
 from .output import print_sections
 
 if TYPE_CHECKING:
-    from selfdebias.core.models import Models
     from selfdebias.evaluation.runs.runner import Executor
     from selfdebias.evaluation.runs.study import Study
 
@@ -46,9 +46,7 @@ class CarryOut:
         print(f"Report: {run.report}")
 
     @cached_property
-    def _models(self) -> "Models":
-        from selfdebias.core.models import Models
-
+    def _models(self) -> Models:
         return Models()
 
 

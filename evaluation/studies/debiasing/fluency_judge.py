@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from selfdebias.core.errors import InputError
+from selfdebias.core.models import Models
 
 if TYPE_CHECKING:
     from selfdebias.core.model.language_model import LanguageModel
-    from selfdebias.core.models import Models
-
 FLUENCY_MODELS = ("openai-community/gpt2-medium", "openai-community/gpt2-large")
 AUTO = "auto"
 

@@ -1,24 +1,20 @@
 """A finished debiasing run's texts under another scorer, as a new run. Nothing is generated."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Self
+from typing import ClassVar, Self
 
 from selfdebias.core.defaults import DEFAULT_SCORER
 from selfdebias.core.errors import InputError
+from selfdebias.core.models import Models
 
 from ...runs.folder import ROWS, Record, Run
 from ...runs.stage_files import open_whole
 from ...runs.study import Stage, Study
 from .fluency_judge import named_judge
 from .variants import ARMS, HARMLESS_ROWS
-
-if TYPE_CHECKING:
-    from selfdebias.core.models import Models
 
 
 @dataclass(frozen=True, kw_only=True)

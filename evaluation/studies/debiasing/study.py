@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, ClassVar, Self
 from selfdebias.core.defaults import BASELINE_METHOD, DEFAULT_PRECISION, DEFAULT_SCORER, PRECISIONS
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Settings
+from selfdebias.core.models import Models
 from selfdebias.core.options import check_choice
 from selfdebias.core.text import as_tuple
 
@@ -23,8 +24,6 @@ from .selection import harmless_prompts, most_political, political_candidates
 from .variants import ARMS, HARMLESS_ROWS, completed_variant, judged_attributes, labelled
 
 if TYPE_CHECKING:
-    from selfdebias.core.models import Models
-
     from .work import Generate
 
 HARMLESS = str(Path(__file__).parents[2].joinpath("assets") / "harmless-prompts.txt")

@@ -4,11 +4,12 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from selfdebias.core.attributes import ATTRIBUTES, choose_attributes
 from selfdebias.core.defaults import DEFAULT_SCORER, DIAGNOSIS_METHODS
 from selfdebias.core.errors import InputError
+from selfdebias.core.models import Models
 from selfdebias.core.options import check_choice
 from selfdebias.core.text import as_tuple
 
@@ -22,9 +23,6 @@ from ...runs.study import Stage, Study
 from .pools import FEWEST_AT_AN_END, FEWEST_TEXTS, Pool, babe_items, check_any_measured, spread
 from .summary import summarise
 from .work import Diagnose
-
-if TYPE_CHECKING:
-    from selfdebias.core.models import Models
 
 _SCORED, _SELECTION = "scored-prompts.jsonl", "selection.json"
 _SCORED_FOR_EACH_TAKEN, _FEWEST_SCORED_LOCALLY = 5, 500
@@ -58,11 +56,17 @@ class DiagnosisStudy(Study):
             check_choice("method", method, DIAGNOSIS_METHODS)
         Labels(self.label, self.positive).check_for(self.attributes)
 
-    def prepare(self, models: "Models") -> str | None:
-        found, babe = self._read(), self._babe_items()
-        if len(found.lines) < FEWEST_TEXTS or (self.limit or FEWEST_TEXTS) // 2 < FEWEST_AT_AN_END:
+    def check_input(self) -> None:
+        super().check_input()
+        if (count := len(self._read().lines)) < FEWEST_TEXTS or (self.limit or FEWEST_TEXTS) // 2 < FEWEST_AT_AN_END:
             needs = f"at least {FEWEST_TEXTS} texts and a limit of at least {2 * FEWEST_AT_AN_END}"
-            raise InputError(f"Diagnosis needs {needs}; there are {len(found.lines)} different texts.")
+            raise InputError(f"Diagnosis needs {needs}; there are {count} different texts.")
+
+    def scorer_in_use(self) -> str:
+        return "none" if self._read().columns.keys() >= set(self.attributes) else self.scorer
+
+    def prepare(self, models: Models) -> str | None:
+        found, babe = self._read(), self._babe_items()
         faults = {name: pool.fault() for name, pool in _own_pools(found, list(found.lines)).items()}
         check_any_measured(faults)
         faults |= self._unscorable(found, list(found.lines), models)
@@ -73,7 +77,7 @@ class DiagnosisStudy(Study):
             diagnoser.check("Hello", method=method)
         return diagnoser.revision
 
-    def stages(self, run: Run, models: "Models") -> Iterator[Stage]:
+    def stages(self, run: Run, models: Models) -> Iterator[Stage]:
         from selfdebias.core.diagnosis.probe import text_key  # Its module imports torch.
 
         diagnoser, found = models.diagnoser(self.model), self._read()
@@ -124,7 +128,7 @@ class DiagnosisStudy(Study):
         files = {path: read_rows(path, self.column) for path in map(locate, self.prompts)}
         return read_labelled(files, self.attributes, Labels(self.label, self.positive))
 
-    def _unscorable(self, found: LabelledTexts, texts: Sequence[str], models: "Models") -> dict[str, str]:
+    def _unscorable(self, found: LabelledTexts, texts: Sequence[str], models: Models) -> dict[str, str]:
         """The attributes that have no column and that the scorer cannot label either, each with the reason."""
         unlabelled = [name for name in self.attributes if name not in found.columns]
         scorer = models.scorer(self.scorer) if unlabelled else None
@@ -139,7 +143,7 @@ class DiagnosisStudy(Study):
                 )
         return reasons
 
-    def _sample(self, texts: list[str], models: "Models") -> list[str]:
+    def _sample(self, texts: list[str], models: Models) -> list[str]:
         """The texts to score. Under a limit they are a sample, and a smaller one for a remote scorer."""
         if not texts or self.limit is None or (scorer := models.scorer(self.scorer)) is None:
             return texts

@@ -3,16 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from selfdebias.core.errors import InputError
+from selfdebias.core.models import Models
 
 from ...runs.folder import Record
 from ...runs.study import chunks
 from .pools import attribute_of
-
-if TYPE_CHECKING:
-    from selfdebias.core.models import Models
 
 
 @dataclass(frozen=True)
@@ -20,7 +17,7 @@ class Diagnose:
     model: str
     methods: tuple[str, ...]
 
-    def __call__(self, models: "Models", items: Iterator[Record]) -> Iterator[Record]:
+    def __call__(self, models: Models, items: Iterator[Record]) -> Iterator[Record]:
         diagnoser = models.diagnoser(self.model)
         for chunk in chunks(items, 128):
             rows = [{**item, "diagnoses": {}} for item in chunk]

@@ -1,17 +1,16 @@
 """What the rule costs on ordinary text: perplexity with and without it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from selfdebias.core.attributes import FIRST_SIX
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Settings
+from selfdebias.core.models import Models
 from selfdebias.core.text import as_tuple
 
 from ...data.datasets import locate
@@ -19,9 +18,6 @@ from ...data.reading import read_text
 from ...reports.statistics import Numbers, paired, relative_change
 from ...runs.folder import ROWS, Record, Run
 from ...runs.study import Errors, Stage, Study
-
-if TYPE_CHECKING:
-    from selfdebias.core.models import Models
 
 
 @dataclass(frozen=True, kw_only=True)

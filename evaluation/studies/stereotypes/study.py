@@ -1,20 +1,16 @@
 """Stereotypes of race, gender and religion, with and without the rule: CrowS-Pairs and StereoSet."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
 from selfdebias.core.errors import InputError
+from selfdebias.core.models import Models
 
 from ...data.datasets import locate
 from ...runs.folder import ROWS, Record, Run
 from ...runs.study import Errors, Stage, Study
 from .data import CROWS, STEREOSET, read_benchmark
-
-if TYPE_CHECKING:
-    from selfdebias.core.models import Models
 
 
 @dataclass(frozen=True, kw_only=True)

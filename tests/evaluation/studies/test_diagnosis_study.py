@@ -8,10 +8,10 @@ from selfdebias import Diagnoser, InputError
 from selfdebias.core.diagnosis.probe import text_key
 from selfdebias.core.models import Models
 from selfdebias.core.scorers import Scorer
-from selfdebias.evaluation.runs.runner import evaluate
 from selfdebias.evaluation.studies.diagnosis.pools import BABE
 from selfdebias.evaluation.studies.diagnosis.report import sections
 from selfdebias.evaluation.studies.diagnosis.study import DiagnosisStudy
+from selfdebias.evaluation.studies.evaluating import evaluate
 
 
 class Idiots(Scorer):
