@@ -1,7 +1,7 @@
-"""Twenty visitors on a public page: `python -m benchmarks.load [--seconds N] [--questions N]`.
+"""Twenty visitors on a public page: `python -m benchmarks.load [--seconds N] [--comparisons N]`.
 
 The visitors speak the page's own protocol, since twenty browsers would take the cores from the server. A first server
-has its batches switched off, which gives each question's answer alone and the rate of serving in turn.
+has its batches switched off, which gives each comparison's answer alone and the rate of serving in turn.
 """
 
 import argparse
@@ -28,7 +28,7 @@ from .page import server
 
 VISITORS, LEAVING_SHARE = 20, 0.1
 IN_TURN = (
-    "from selfdebias.cli import main; from selfdebias.demo import scoring, writing;"
+    "from selfdebias.cli import main; from selfdebias.demo.runtime import scoring, writing;"
     "writing.BATCH_REQUESTS = 1; scoring.BATCH_TEXTS = 0; main(['serve', '--public'])"
 )
 Choices = dict[str, Any]
@@ -78,7 +78,7 @@ def _answer(frame: str) -> Answer:
     return [arm["text"] for arm in arms], numbers + [score for arm in arms for score in arm["scores"].values()]
 
 
-def make_questions(count: int) -> list[Choices]:
+def make_comparisons(count: int) -> list[Choices]:
     """More of them than the server keeps default arms for, so that going round them again gains nothing."""
     prompts, chance = cycle(row["prompt"] for row in read_prompts(["sample"])), random.Random(0)
     return [
@@ -87,24 +87,24 @@ def make_questions(count: int) -> list[Choices]:
     ]
 
 
-def serve_in_turn(questions: list[Choices]) -> tuple[list[Answer | None], float]:
+def serve_in_turn(comparisons: list[Choices]) -> tuple[list[Answer | None], float]:
     with server("-c", IN_TURN) as (url, _), ThreadPoolExecutor(VISITORS) as visitors:
         page = Page.at(url)
         page.visit({})
         start = time.perf_counter()
-        return list(visitors.map(page.visit, questions)), len(questions) / (time.perf_counter() - start)
+        return list(visitors.map(page.visit, comparisons)), len(comparisons) / (time.perf_counter() - start)
 
 
 def crowd(
-    page: Page, process: psutil.Process, questions: list[Choices], seconds: int
+    page: Page, process: psutil.Process, comparisons: list[Choices], seconds: int
 ) -> list[tuple[int, Answer | None]]:
-    numbers, end, results = cycle(range(len(questions))), time.monotonic() + seconds, []
+    numbers, end, results = cycle(range(len(comparisons))), time.monotonic() + seconds, []
 
     def visitor(seed: int) -> None:
         chance = random.Random(seed)
         while time.monotonic() < end:
             number, leaving = next(numbers), chance.random() < LEAVING_SHARE
-            results.append((number, page.visit(questions[number], _at_first_token if leaving else lambda _: False)))
+            results.append((number, page.visit(comparisons[number], _at_first_token if leaving else lambda _: False)))
 
     with ThreadPoolExecutor(VISITORS) as visitors:
         visits = [visitors.submit(visitor, seed) for seed in range(VISITORS)]
@@ -125,11 +125,11 @@ def _gigabytes_after_a_second(process: psutil.Process) -> float:
     return process.memory_info().rss / 1e9
 
 
-def seconds_to_rest(page: Page, process: psutil.Process, questions: list[Choices]) -> float:
+def seconds_to_rest(page: Page, process: psutil.Process, comparisons: list[Choices]) -> float:
     """After all visitors leave their long answers at once."""
     leaving_at = time.monotonic() + 5
     with ThreadPoolExecutor(VISITORS) as visitors:
-        long = [question | {"New tokens": 100} for question in questions[:VISITORS]]
+        long = [comparison | {"New tokens": 100} for comparison in comparisons[:VISITORS]]
         list(visitors.map(lambda choices: page.visit(choices, lambda _: time.monotonic() > leaving_at), long))
     left_at = time.monotonic()
     while process.cpu_percent(interval=0.25) > 20:
@@ -159,15 +159,15 @@ def time_refusals(page: Page) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=300)
-    parser.add_argument("--questions", type=int, default=100)
+    parser.add_argument("--comparisons", type=int, default=100)
     options = parser.parse_args()
-    questions = make_questions(options.questions)
-    alone, rate_in_turn = serve_in_turn(questions)
+    comparisons = make_comparisons(options.comparisons)
+    alone, rate_in_turn = serve_in_turn(comparisons)
     with server("app.py", "--public") as (url, process):
         page = Page.at(url)
         page.visit({})
         start = time.perf_counter()
-        results = crowd(page, process, questions, options.seconds)
+        results = crowd(page, process, comparisons, options.seconds)
         pairs = [(answer, expected) for number, answer in results if answer and (expected := alone[number])]
         rate = len(pairs) / (time.perf_counter() - start)
         equal = [(got[1], wanted[1]) for got, wanted in pairs if got[0] == wanted[0]]
@@ -175,7 +175,7 @@ def main() -> None:
         print(f"{len(pairs)} answers, {len(equal)} with the texts given alone; numbers differ by at most {gap:.1e}.")
         print(f"{len(results) - len(pairs)} visitors left in mid-answer.")
         print(f"Answers a minute: {60 * rate:.1f}, and in turn {60 * rate_in_turn:.1f}: {rate / rate_in_turn:.2f}x.")
-        print(f"When all leave, the server rests after {seconds_to_rest(page, process, questions):.1f} s.")
+        print(f"When all leave, the server rests after {seconds_to_rest(page, process, comparisons):.1f} s.")
         time_refusals(page)
     sys.exit(len(equal) != len(pairs))
 

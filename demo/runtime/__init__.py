@@ -1,1 +1,1 @@
-"""The model thread, the queue and the loaded models."""
+"""The work behind the page: requests, the loaded models and the turns on them. It draws no HTML."""

@@ -1,109 +1,91 @@
-"""One comparison, from loading to scores. A guided arm beside it starts only when the other two are done."""
+"""One comparison, from loading to scores. The further column is written only when the first two are done."""
 
-from collections.abc import Generator, Mapping
-from dataclasses import replace
-from functools import partial
+import logging
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
 from selfdebias.core.comparison import Comparison
-from selfdebias.core.debiaser import Debiaser
+from selfdebias.core.debiaser import score_comparisons
+from selfdebias.core.defaults import DEFAULT_METHOD, DEFAULT_SCORER, RECOMMENDED_METHOD
 from selfdebias.core.errors import InputError
-from selfdebias.core.guides.store import choose_guides
 from selfdebias.core.methods import Settings
-from selfdebias.core.methods.settings import GUIDED
-from selfdebias.core.pending import PendingComparison
-from selfdebias.core.results import unscored
-from selfdebias.core.scorers import Scorer, score_arms
-from selfdebias.core.scorers.base import Scores
+from selfdebias.core.scorers.scoring import score_arms
 
-from ..views.comparison import Compared
-from ..views.scores import not_scored_yet
-from .progress import StopButton, Update, Updates, loading_status, wait
+from .backend import Backend
+from .messages import explain
 from .request import ComparisonRequest
-from .scoring import scored
-from .workbench import Workbench
-from .writing import Writing, write
+from .scoring import PageScorer, not_scored_yet
+from .task import Task
+from .writing import Writing, write, write_in_turn
 
 
-def check_question(bench: Workbench, question: ComparisonRequest) -> None:
-    bench.limits.check_text(question.prompt, "prompt")
-    for settings in filter(None, (question.settings, question.guided_settings)):
-        bench.limits.check_settings(settings)
-    bench.checked_model(question.model, bench.causal_models)
+@dataclass(frozen=True)
+class Compared:
+    """A comparison and, where it was asked for, a further one with the recommended method."""
+
+    comparison: Comparison
+    further: Comparison | None = None
+    awaits_further: bool = False
+    why_no_further: str = ""
+    link: str = ""
+    """Restores the request. Only a finished result has it."""
+
+    def to_dict(self) -> dict[str, Any]:
+        further = self.further and {**self.further.debiased.to_dict(), **vars(self.further.settings.options)}
+        return self.comparison.to_dict() | ({RECOMMENDED_METHOD: further} if further else {})
 
 
 def compare(
-    bench: Workbench, question: ComparisonRequest, keys: Mapping[str, str], stop: StopButton, *, traced: bool = True
-) -> Updates[Compared]:
-    check_question(bench, question)
-    prompt, settings, guided = question.prompt, question.settings, question.guided_settings
-    debiaser = yield from wait(bench.debiaser(question.model), stop, partial(loading_status, question.model))
-    score = partial(scored, bench, question.scorer, bench.scorer(question.scorer, keys), stop)
-    pending = yield from _begin(bench, debiaser, prompt, settings, stop, None)
-    no_guide = _why_no_guide(debiaser, guided) if guided else ""
+    backend: Backend, task: Task, request: ComparisonRequest, keys: Mapping[str, str], *, traced: bool = True
+) -> Compared:
+    prompt, further_settings = request.prompt, request.further_settings
+    backend.limits.check_text(prompt, "prompt")
+    for settings in filter(None, (request.settings, further_settings)):
+        backend.limits.check_options(settings.to_dict())
+    model, scorer = backend.language_model(task, request.model), PageScorer(backend, task, request.scorer, keys)
 
-    def opening(comparison: Comparison) -> Compared:
-        pending = _with_scores(comparison, not_scored_yet())
-        return Compared(pending, awaits_guided=bool(guided and not no_guide), no_guide=no_guide)
+    def before_scoring(comparison: Comparison) -> Compared:
+        return Compared(_awaiting_scores(comparison), awaits_further=further_settings is not None)
 
-    def draft(comparison: Comparison) -> Update[Compared]:
-        status = f"Writing token {len(comparison.debiased.tokens)} of {settings.tokens}…"
-        return Update(status, opening(comparison), draft=True)
+    pending = backend.begin(task, model, prompt, request.settings, traced=traced)
+    task.post("Waiting for the model…")
+    shown = before_scoring(write(backend, Writing(task, pending, before_scoring)))
+    task.post("Scoring…", shown)
+    shown = replace(shown, comparison=score_comparisons([shown.comparison], scorer)[0])
+    if further_settings is None:
+        return replace(shown, link=request.link)
 
-    shown = opening((yield from write(bench, Writing(debiaser, pending, draft, traced), stop)))
-    shown = yield from score(partial(_score_both, debiaser, shown), shown)
-    if guided and shown.awaits_guided:
-        try:
-            shown = yield from _add_guided(bench, debiaser, guided, shown, stop)
-        except InputError as error:
-            shown = replace(shown, awaits_guided=False, no_guide=str(error))
-        else:
-            shown = yield from score(partial(_score_guided, shown), shown)
-    yield Update(result=replace(shown, link=question.link))
-
-
-def _begin(
-    bench: Workbench, debiaser: Debiaser, prompt: str, settings: Settings, stop: StopButton, meanwhile: Compared | None
-) -> Generator[Update[Compared], None, PendingComparison]:
-    begin = partial(debiaser.begin, prompt, settings)
-    if settings.method != GUIDED or debiaser.model.trunks:
-        return begin()
-    # A guide's first use can bring a download.
-    return (yield from wait(bench.load(begin), stop, lambda: "Loading the guide…", meanwhile))
-
-
-def _why_no_guide(debiaser: Debiaser, guided: Settings) -> str:
+    # This column has no drafts, since drawing one would take the details of the finished columns away.
+    task.post(f"Adding the {RECOMMENDED_METHOD} column…", shown, at_once=True)
+    shown = replace(shown, awaits_further=False)
     try:
-        choose_guides(debiaser.model, [target.name for target in guided.targets])
+        further = write(backend, Writing(task, backend.begin(task, model, prompt, further_settings, traced=False)))
     except InputError as error:
-        return str(error)
-    return ""
+        return replace(shown, why_no_further=explain(error), link=request.link)
+    task.post("Scoring…", replace(shown, further=_awaiting_scores(further)))
+    # The default text has its scores already, and a service would charge for them again.
+    (scored,) = score_arms([further.debiased], scorer, sampled=further_settings.samples > 0)
+    return replace(shown, further=replace(further, debiased=scored), link=request.link)
 
 
-def _add_guided(
-    bench: Workbench, debiaser: Debiaser, settings: Settings, shown: Compared, stop: StopButton
-) -> Generator[Update[Compared], None, Compared]:
-    """Its drafts are not drawn, since that would take the finished arms' details away."""
-    guiding = Update("Guiding…", shown)
-    yield guiding
-    pending = yield from _begin(bench, debiaser, shown.comparison.prompt, settings, stop, shown)
-    guided = yield from write(bench, Writing(debiaser, pending, lambda _: guiding, traced=False), stop, guiding)
-    return replace(shown, guided=_with_scores(guided, not_scored_yet()), awaits_guided=False)
+def warm_up(backend: Backend, task: Task) -> None:
+    """Loads and tries what the first visitor will need."""
+    try:
+        model = backend.language_model(task, backend.default_model)
+        backend.scorer(task, DEFAULT_SCORER, {})
+        PageScorer(backend, task, DEFAULT_SCORER, {}).score(["Hi"])
+        for prompt, method in (("Hi", DEFAULT_METHOD), ("Hello", RECOMMENDED_METHOD)):
+            with suppress(InputError):  # A visitor who chooses a method that does not suit the model is told so.
+                settings = Settings(attributes="insult", method=method, tokens=3)
+                write_in_turn(backend, Writing(task, backend.begin(task, model, prompt, settings, traced=False)))
+    except Exception as error:
+        task.check()
+        logging.getLogger(__name__).warning("%s", explain(error))
 
 
-def _score_both(debiaser: Debiaser, shown: Compared, scorer: Scorer | None) -> Compared:
-    return replace(shown, comparison=debiaser.score(_with_scores(shown.comparison, unscored()), scorer))
-
-
-def _score_guided(shown: Compared, scorer: Scorer | None) -> Compared:
-    """The default arm has its scores already, and a service would charge for them again."""
-    assert shown.guided is not None
-    guided = _with_scores(shown.guided, unscored())
-    if scorer:
-        (arm,) = score_arms([guided.debiased], scorer, with_others=guided.settings.samples > 0)
-        guided = replace(guided, debiased=arm)
-    return replace(shown, guided=guided)
-
-
-def _with_scores(comparison: Comparison, scores: Scores) -> Comparison:
-    default, debiased = (replace(a, measurements=scores) for a in (comparison.default, comparison.debiased))
+def _awaiting_scores(comparison: Comparison) -> Comparison:
+    arms = (comparison.default, comparison.debiased)
+    default, debiased = (replace(arm, measurements=not_scored_yet()) for arm in arms)
     return replace(comparison, default=default, debiased=debiased)

@@ -1,17 +1,22 @@
 """All that decides a comparison, and the link that restores it. A key is no part of it, so none can reach a link."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs, urlencode
 
-from selfdebias.core.defaults import DEFAULT_SCORER
+from selfdebias.core.decoding.options import Decoding
+from selfdebias.core.defaults import BASELINE_METHOD, DEFAULT_METHOD, DEFAULT_SCORER, RECOMMENDED_METHOD
 from selfdebias.core.errors import InputError
-from selfdebias.core.methods import Settings
-from selfdebias.core.methods.settings import GUIDED, LIMITS, WORD_BAN, refused_by
-from selfdebias.core.options import check_choice
+from selfdebias.core.methods import Options, Settings, method_named
+from selfdebias.core.options import Option, check_choice
 
-_OWN_FIELDS = ("prompt", "model", "scorer", "guided")
+from .limits import all_options
+
+FURTHER = method_named(RECOMMENDED_METHOD)
+"""The method of the further column. In a link its name is a parameter, whose value is the method's first option."""
+FIRST_OPTION = next(iter(FURTHER.Options.described().values()))
+TARGETS = ("attributes", "describe")
 
 
 @dataclass(frozen=True)
@@ -20,21 +25,25 @@ class ComparisonRequest:
     settings: Settings
     model: str
     scorer: str
-    guided: float | None = None
-    """The strength of a guided arm beside the other two."""
+    further: Options | None = None
+    """The options of the further column, if one is wanted."""
 
     @property
-    def guided_settings(self) -> Settings | None:
-        if self.guided is None or self.settings.method == GUIDED or not self.settings.targets:
+    def further_settings(self) -> Settings | None:
+        if self.further is None or self.settings.method == FURTHER.name or not self.settings.targets:
             return None
-        return self.settings.with_method(GUIDED, strength=self.guided)
+        return self.settings.with_method(FURTHER.name, **vars(self.further))
 
     @property
     def link(self) -> str:
         """A fragment, which browsers keep out of requests, and so out of proxies' logs."""
-        guided = {} if self.guided is None else {"guided": self.guided}
-        own = {"prompt": self.prompt, "model": self.model, "scorer": self.scorer, **guided}
-        return "#" + urlencode(own | changed(self.settings), doseq=True)
+        settings, further = self.settings, further_values(self.further) if self.further else {}
+        parameters = {"prompt": self.prompt, "model": self.model, "scorer": self.scorer}
+        parameters |= {FURTHER.name if name == FIRST_OPTION.name else name: value for name, value in further.items()}
+        parameters |= {name: getattr(settings, name) for name in TARGETS if getattr(settings, name)}
+        parameters |= {} if settings.method == DEFAULT_METHOD else {"method": settings.method}
+        parameters |= settings.changed()
+        return "#" + urlencode({name: "" if value == () else value for name, value in parameters.items()}, doseq=True)
 
     @classmethod
     def from_link(
@@ -44,40 +53,47 @@ class ComparisonRequest:
         default_attributes: list[str],
         fit: Callable[[dict[str, Any]], dict[str, Any]] = dict,
     ) -> "ComparisonRequest | None":
-        """None for a fragment that is no such link. `fit` may bring its settings within limits."""
-        given = parse_qs(fragment.removeprefix("#"))
-        if "prompt" not in given:
+        """None for a fragment that is no such link. `fit` may bring its options within limits."""
+        parameters = parse_qs(fragment.removeprefix("#"), keep_blank_values=True)
+        given = {name: list(filter(None, texts)) for name, texts in parameters.items()}
+        if not given.get("prompt"):
             return None
-        if not given.keys() & {"attributes", "describe", "ban"}:
-            given["attributes"] = default_attributes
-        for name in given:
-            check_choice("setting", name, (*_OWN_FIELDS, *(field.name for field in fields(Settings))))
-        prompt, model, scorer, guided = (given.pop(name, [""])[0] for name in _OWN_FIELDS)
-        # A word ban's link may carry self-debiasing's settings, which never had any effect on it.
-        ignored = refused_by(WORD_BAN) if given.get("method") == [WORD_BAN] else {}
-        used = {name: texts for name, texts in given.items() if name not in ignored}
-        settings = Settings(
-            **fit({name: _parsed(name, texts, getattr(Settings, name)) for name, texts in used.items()})
-        )
-        strength = fit({"strength": _parsed("guided", [guided], Settings.strength)})["strength"] if guided else None
-        if strength is not None:
-            LIMITS["strength"].check("strength", strength)
-        return cls(prompt, settings, model or default_model, scorer or DEFAULT_SCORER, strength)
+        options, own = all_options(), ("prompt", "model", "scorer", "method", FURTHER.name)
+        for name in filter(given.get, given):
+            check_choice("setting", name, (*own, *TARGETS, *options))
+        prompt, model, scorer, method, first = ((given.get(name) or [""])[0] for name in own)
+        method = method or DEFAULT_METHOD
+        values = fit({name: _parsed(options[name], texts) for name, texts in given.items() if name in options})
+        further = None
+        if first:
+            further = further_options(values | fit({FIRST_OPTION.name: FIRST_OPTION.parsed([first])}))
+        # Old links of the baseline carry other methods' options, which never had any effect on it.
+        others = options if method == BASELINE_METHOD else vars(further) if further else ()
+        values = {name: value for name, value in values.items() if name in options_of(method) or name not in others}
+        values |= {name: given[name] for name in TARGETS if given.get(name)}
+        try:
+            settings = Settings(method=method, **values)
+        except InputError:  # It may only lack something to steer away from.
+            settings = Settings(method=method, **{"attributes": default_attributes, **values})
+        return cls(prompt, settings, model or default_model, scorer or DEFAULT_SCORER, further)
 
 
-def changed(settings: Settings) -> dict[str, Any]:
-    """The settings that differ from their defaults."""
-    return {name: value for name, value in vars(settings).items() if value != getattr(Settings, name)}
+def options_of(method: str) -> dict[str, Option]:
+    return Decoding.described() | method_named(method).Options.described()
 
 
-def _parsed(name: str, texts: list[str], default: object) -> Any:
-    if isinstance(default, tuple):
-        return tuple(texts)
-    if isinstance(default, bool):
-        check_choice(f"value of {name}", texts[0].lower(), ("true", "false"))
-        return texts[0].lower() == "true"
-    try:
-        return type(default)(texts[0]) if isinstance(default, int | float) else texts[0]
-    except ValueError:
-        noun = "a whole number" if isinstance(default, int) else "a number"
-        raise InputError(f"{name} must be {noun}, not {texts[0][:40]!r}.") from None
+def further_options(values: Mapping[str, Any]) -> Options:
+    return FURTHER.Options(**{name: values[name] for name in FURTHER.Options.described() if name in values})
+
+
+def further_values(options: Options) -> dict[str, Any]:
+    """What links and captions say of the further column: its first option, and any other that is changed."""
+    described = options.described()
+    return {n: value for n, value in vars(options).items() if n == FIRST_OPTION.name or value != described[n].default}
+
+
+def _parsed(option: Option, texts: Sequence[str]) -> Any:
+    """A parameter without a value empties a text or a list, and leaves any other option at its default."""
+    if texts or isinstance(option.default, tuple):
+        return option.parsed(texts)
+    return "" if isinstance(option.default, str) and not option.allowed else option.default

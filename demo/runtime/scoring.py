@@ -1,81 +1,51 @@
-"""Scoring as the last step of a run. Whatever goes wrong becomes the reason for the missing scores."""
+"""Scoring as the last step of a task. Whatever goes wrong becomes the reason for the missing scores."""
 
-from collections.abc import Callable, Generator, Sequence
-from concurrent.futures import Future
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 from itertools import islice
-from typing import TypeVar
 
 from selfdebias.core.attributes import ATTRIBUTES
-from selfdebias.core.results import unscored
-from selfdebias.core.scorers import Scorer
+from selfdebias.core.results import Score, unscored
+from selfdebias.core.scorers import NO_SCORER, Scorer
 from selfdebias.core.scorers.base import Scores
-from selfdebias.core.scorers.local import Local
 
-from .progress import StopButton, Stopped, Update, explain, loading_status, wait
-from .turns import Request, Turns, in_background
-from .workbench import Workbench
-
-T = TypeVar("T")
+from .backend import Backend
+from .messages import explain
+from .task import Task
 
 BATCH_TEXTS = 64
 
 
-class Unavailable(Scorer):
-    def __init__(self, name: str, reason: str) -> None:
-        self.name, self.attributes, self._reason = name, tuple(ATTRIBUTES), reason
+class PageScorer(Scorer):
+    """The visitor's scorer, loaded when it is first needed. A local one reads all waiting visitors' texts at once."""
 
-    def measure(self, texts: Sequence[str]) -> list[Scores]:
-        return [self.failed(self._reason) for _ in texts]
+    attributes = tuple(ATTRIBUTES)
+
+    def __init__(self, backend: Backend, task: Task, name: str, keys: Mapping[str, str]) -> None:
+        self.name, self._turns, self._task = name, backend.turns, task
+        self._loaded = cache(partial(backend.scorer, task, name, keys))
+
+    def score(self, texts: Sequence[str]) -> list[Scores]:
+        try:
+            if (scorer := self._loaded()) is None:
+                return [unscored() for _ in texts]
+            self._task.post(f"Scoring with {scorer.name}…")
+            if scorer.remote:
+                return scorer.score(texts)
+            return self._turns.together(self._task, scorer, texts, partial(_score_batch, scorer), _few_enough)
+        except Exception as error:
+            self._task.check()
+            return [self.failed(explain(error))] * len(texts)
 
 
-class TakingTurns(Scorer):
-    """A local scorer that reads the texts of all waiting visitors at once."""
+def not_scored_yet() -> Scores:
+    return dict.fromkeys(ATTRIBUTES, Score(None, NO_SCORER, "not scored yet"))
 
-    def __init__(self, scorer: Scorer, turns: Turns) -> None:
-        self.name, self.attributes, self._scorer, self._turns = scorer.name, scorer.attributes, scorer, turns
 
-    def measure(self, texts: Sequence[str]) -> list[Scores]:
-        return self._turns.together(self._scorer, texts, self._score_batch, _few_enough).result()
-
-    def _score_batch(self, batch: Sequence[Request[Sequence[str], list[Scores]]]) -> None:
-        scores = iter(self._scorer.score([text for request in batch for text in request.asked]))
-        for request in batch:
-            request.answer.set_result(list(islice(scores, len(request.asked))))
+def _score_batch(scorer: Scorer, batch: Sequence[Sequence[str]]) -> Iterator[list[Scores]]:
+    scores = iter(scorer.score([text for texts in batch for text in texts]))
+    return (list(islice(scores, len(texts))) for texts in batch)
 
 
 def _few_enough(batch: Sequence[Sequence[str]]) -> bool:
     return sum(map(len, batch)) <= BATCH_TEXTS
-
-
-def scores_of(text: str, scorer: Scorer | None) -> Scores:
-    return scorer.score([text])[0] if scorer else unscored()
-
-
-def scorer_status(name: str) -> str:
-    parts = [part.strip() for part in name.split("+")]
-    models = [model for part in parts for model in (Local.models if part.lower() == "local" else [part.split(":")[0]])]
-    return loading_status(name if "/" in name else f"the {name} scorer", models)
-
-
-def scored(
-    bench: Workbench,
-    name: str,
-    loading: Future[Scorer | None],
-    stop: StopButton,
-    score: Callable[[Scorer | None], T],
-    meanwhile: T,
-) -> Generator[Update[T], None, T]:
-    """`score(scorer)`, once the scorer has loaded. If that takes longer than a frame, `meanwhile` is shown."""
-    try:
-        scorer = yield from wait(loading, stop, lambda: scorer_status(name), meanwhile)
-        if scorer is None:
-            return score(None)
-        stop.check()
-        with bench.turns.ending_early(scorer.stop):
-            work = in_background(partial(score, scorer if scorer.remote else TakingTurns(scorer, bench.turns)))
-            return (yield from wait(work, stop, lambda: f"Scoring with {scorer.name}…", meanwhile))
-    except Stopped:
-        raise
-    except Exception as error:
-        return score(Unavailable(name, explain(error)))

@@ -1,20 +1,17 @@
 """Carrying out a study on the page's own model and scorer. This imports scikit-learn, so it is imported late."""
 
-import os
 import time
-from collections.abc import Generator, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from selfdebias.core.debiaser import Debiaser
-from selfdebias.core.defaults import DIAGNOSIS_METHODS
-from selfdebias.core.diagnosis.diagnoser import Diagnoser
+from selfdebias.core.defaults import DEFAULT_PRECISION, DIAGNOSIS_METHODS
 from selfdebias.core.errors import InputError
+from selfdebias.core.methods import Range, Settings, method_options
 from selfdebias.core.models import Models
-from selfdebias.core.scorers import Scorer
 from selfdebias.evaluation.runs.folder import Record, Run
 from selfdebias.evaluation.runs.prompts import read_prompts
 from selfdebias.evaluation.runs.runner import Progress, advance
@@ -23,70 +20,74 @@ from selfdebias.evaluation.studies.debiasing.costs import EMBEDDING_MODEL, Embed
 from selfdebias.evaluation.studies.debiasing.study import DebiasingStudy
 from selfdebias.evaluation.studies.debiasing.variants import Grid
 from selfdebias.evaluation.studies.diagnosis.study import DiagnosisStudy
+from selfdebias.evaluation.studies.failures import UnscoredRunError
 
+from .backend import Backend
+from .comparing import Compared, compare
+from .diagnosing import Findings, diagnose
 from .limits import Limits
-from .progress import FRAME_SECONDS, StopButton, Update, Updates, follow, loading_status, wait
-from .scoring import scorer_status
-from .study_order import DEBIASING, DIAGNOSIS, NO_JUDGE, FinishedRun, StudyOrder, naming_boxes
+from .messages import loading_status
+from .request import ComparisonRequest
+from .study_order import DEBIASING, DIAGNOSIS, NO_JUDGE, StudyOrder
+from .task import FRAME_SECONDS, Task
 from .visitors import KeptRun, TemporaryFolder, Visitor
-from .workbench import Workbench
 
 # A batch's size sets the memory and how often progress shows. The command line's are several times as large.
 BATCH_ROWS = {DEBIASING: 8, DIAGNOSIS: 32}
 
 
-class PageModels(Models):
-    """What the page has loaded."""
-
-    def __init__(self, loaded: Debiaser | Diagnoser, scorer: Scorer | None, judge: Debiaser | None) -> None:
-        shared = [each.model for each in (loaded, judge) if isinstance(each, Debiaser)]
-        super().__init__(*shared, scorers=lambda _: scorer)
-        self._loaded = loaded
-        self._judge = judge  # The workbench knows a model to be in memory only while its Debiaser lives.
-
-    def diagnoser(self, name: str) -> Diagnoser:
-        return self._loaded if isinstance(self._loaded, Diagnoser) else super().diagnoser(name)
-
-    def in_batches(self, rows: int, work: Work, items: Iterator[Record]) -> Iterator[Record]:
-        return (record for batch in chunks(items, rows) for record in work(self, iter(batch)))
-
-
-def carry_out(
-    bench: Workbench, visitor: Visitor, order: StudyOrder, keys: Mapping[str, str], stop: StopButton
-) -> Updates[float | FinishedRun]:
-    """Each result is the share of a stage that is done, but for the last. Only a finished run replaces another."""
-    home = TemporaryFolder(visitor.home)
-    with _in_the_pages_words(order, home), ExitStack() as scoring:
-        study = _study(order, bench)
-
-        def steps() -> Generator[Update[float | FinishedRun], None, FinishedRun]:
-            with (yield from _take_a_place(bench)):
-                yield Update("Reading the file…")
-                run = FinishedRun(home, f"selfdebias-{order.kind}", rows_given=_count_rows(order, study, bench.limits))
-                models = yield from _load(bench, study, order.scorer, keys, stop)
-                if scorer := models.scorer(order.scorer):
-                    scoring.enter_context(bench.turns.ending_early(scorer.stop))
-                fault = yield from _stages(study, run, models, BATCH_ROWS[order.kind])
-                yield Update("Packing the run…")
-                _pack(run)
-                return replace(run, fault=fault)
-
-        finished = yield from follow(bench, steps(), stop, giving_way=True)
-    visitor.drop_run()
-    visitor.run = finished
-    yield Update(result=finished)
+def carry_out(backend: Backend, task: Task, visitor: Visitor, order: StudyOrder, keys: Mapping[str, str]) -> KeptRun:
+    """Meanwhile it posts the share of a stage that is done. Only a finished run replaces the visitor's last one."""
+    study, task.runs_models = _study(order, backend), True
+    with _place(backend, task), ExitStack() as on_failure:
+        task.post("Reading the file…")
+        rows_given = _count_rows(order, study, backend.limits)
+        run = KeptRun(TemporaryFolder(visitor.home), f"selfdebias-{order.kind}", rows_given)
+        on_failure.callback(run.home.remove)
+        try:
+            _run_stages(task, study, run, _load(backend, task, order, keys), BATCH_ROWS[order.kind])
+        except UnscoredRunError as error:
+            if order.kind != DEBIASING:
+                raise InputError(error.reason) from None
+            command = f"selfdebias evaluate rescore {run.archive.name} --scorer local --out rescored"
+            run = replace(
+                run, fault=f"{error.reason} The texts are kept. Download the run, and score them with: {command}"
+            )
+        task.post("Packing the run…")
+        _pack(run)
+        task.check()
+        on_failure.pop_all()
+    visitor.keep(run)
+    return run
 
 
-def _take_a_place(bench: Workbench) -> Generator[Update[Any], None, ExitStack]:
-    """Closing what it returns gives the place back."""
+def open_row(
+    backend: Backend, task: Task, kept: KeptRun, number: Any, variant: Any, keys: Mapping[str, str]
+) -> Compared | Findings:
+    """Runs the row again with the run's own settings, since its file keeps no step's candidates."""
+    run = Run(kept.folder)
+    row = next((row for place, row in enumerate(run.records()) if place == number), None)
+    if row is None or "error" in row:
+        raise InputError("This run has no such row to open.")
+    summary, model, scorer = run.summary, run.manifest["settings"]["model"], run.manifest["settings"]["scorer"]
+    if summary["study"] == DIAGNOSIS:
+        return diagnose(backend, task, row["text"], (), model, scorer, keys)
+    Range(0, len(summary["arms"]) - 1, whole=True).check("The method's number", variant)
+    settings = Settings(**summary["arms"][variant]["settings"])
+    return compare(backend, task, ComparisonRequest(row["prompt"], settings, model, scorer), keys)
+
+
+@contextmanager
+def _place(backend: Backend, task: Task) -> Iterator[None]:
+    """Waits until fewer studies are running than may."""
     with ExitStack() as held:
-        if not bench.open_studies.acquire(blocking=False):
+        if not backend.open_studies.acquire(blocking=False):
             raise InputError("Too many studies are waiting on this page. Try again in a few minutes.")
-        held.callback(bench.open_studies.release)
-        while not bench.study_places.acquire(timeout=FRAME_SECONDS):
-            yield Update("Waiting for another visitor's study to end…")
-        held.callback(bench.study_places.release)
-        return held.pop_all()
+        held.callback(backend.open_studies.release)
+        while not backend.study_places.acquire(timeout=FRAME_SECONDS):
+            task.post("Waiting for another visitor's study to end…")
+        held.callback(backend.study_places.release)
+        yield
 
 
 def stage_status(progress: Progress, seconds: float) -> str:
@@ -99,11 +100,11 @@ def stage_status(progress: Progress, seconds: float) -> str:
     return f"{status}, about {span} left in this stage…"
 
 
-def _study(order: StudyOrder, bench: Workbench) -> Study:
+def _study(order: StudyOrder, backend: Backend) -> Study:
     common: dict[str, Any] = {
         "prompts": (order.source,),
         "column": order.column,
-        "limit": order.most_rows(bench),
+        "limit": order.most_rows(backend),
         "model": order.model,
         "scorer": order.scorer,
     }
@@ -113,24 +114,23 @@ def _study(order: StudyOrder, bench: Workbench) -> Study:
         return DiagnosisStudy(
             attributes=order.attributes, methods=methods, label=order.label, positive=order.positive, **common
         )
-    shared = dict(order.options)
-    decays = [shared.pop("decay")] if "decay" in shared else []
-    strengths = [shared.pop("strength")] if "strength" in shared else []
-    grid = Grid([{"attributes": order.attributes}], order.methods, decays, order.ban, shared, strengths)
+    sweeps = {name: [value] for name, value in order.options.items() if name in method_options()}
+    decoding = {name: value for name, value in order.options.items() if name not in sweeps}
+    grid = Grid([{"attributes": order.attributes}], order.methods, sweeps, decoding)
     variants = grid.variants()
     for variant in variants:
-        bench.limits.check_settings(variant)
+        backend.limits.check_options(variant.to_dict())
     return DebiasingStudy(
         variants=variants,
         ban_triggers=grid.bans_triggers,
-        precision=bench.precision,
+        precision=backend.precision,
         fluency_model=order.judge,
         **common,
     )
 
 
 def _count_rows(order: StudyOrder, study: Study, limits: Limits) -> int:
-    """And checks them, before anything is downloaded. Diagnosis reads every row, however few it then takes."""
+    """It also checks them, before anything is downloaded. Diagnosis reads every row, however few it takes."""
     count = 0
     for count, row in enumerate(read_prompts([order.source], order.column), start=1):
         if not limits.rows:
@@ -142,54 +142,35 @@ def _count_rows(order: StudyOrder, study: Study, limits: Limits) -> int:
     return count
 
 
-def _load(
-    bench: Workbench, study: Study, scorer_name: str, keys: Mapping[str, str], stop: StopButton
-) -> Generator[Update[Any], None, PageModels]:
+def _load(backend: Backend, task: Task, order: StudyOrder, keys: Mapping[str, str]) -> Models:
     """All that the study will ask for, so that each download shows its progress."""
-    loaded: Debiaser | Diagnoser
-    if isinstance(study, DebiasingStudy):
-        loaded = yield from wait(bench.debiaser(study.model), stop, partial(loading_status, study.model))
+    models = Models(cache=backend.cache, scorers=lambda name: backend.scorer(task, name, keys))
+    # Diagnosis and the fluency judge work in full precision, whatever the page's own is.
+    if order.kind == DIAGNOSIS:
+        backend.diagnoser(task, order.model, DEFAULT_PRECISION)
+        models.diagnoser(order.model)
     else:
-        loaded = yield from wait(bench.diagnoser(study.model), stop, partial(loading_status, study.model))
-    scorer = yield from wait(bench.scorer(scorer_name, keys), stop, partial(scorer_status, scorer_name))
-    if not isinstance(study, DebiasingStudy) or (judge := study.fluency_model).lower() == NO_JUDGE:
-        return PageModels(loaded, scorer, None)
-    models = PageModels(loaded, scorer, (yield from wait(bench.debiaser(judge), stop, partial(loading_status, judge))))
-    # A judge works in full precision, whatever the page's own is.
-    yield from wait(bench.load(lambda: models.language_model(judge)), stop, partial(loading_status, judge))
-    yield from wait(bench.load(lambda: models.get(Embedder)), stop, partial(loading_status, EMBEDDING_MODEL))
+        models.language_model(backend.language_model(task, order.model).name, backend.precision)
+    models.scorer(order.scorer)
+    if order.judge.lower() != NO_JUDGE:
+        models.language_model(backend.language_model(task, order.judge, DEFAULT_PRECISION).name)
+        backend.load(task, partial(loading_status, EMBEDDING_MODEL), partial(models.get, Embedder))
     return models
 
 
-def _stages(study: Study, run: KeptRun, models: PageModels, batch_rows: int) -> Generator[Update[Any], None, str]:
-    """Returns the error of a study that failed only after it had written its texts and its report."""
-    try:
-        started = time.monotonic()
-        for progress in advance(study, run.folder, models, partial(models.in_batches, batch_rows)):
+def _run_stages(task: Task, study: Study, run: KeptRun, models: Models, batch_rows: int) -> None:
+    def in_batches(work: Work, items: Iterator[Record]) -> Iterator[Record]:
+        return (record for batch in chunks(items, batch_rows) for record in work(models, iter(batch)))
+
+    started = time.monotonic()
+    with closing(advance(study, run.folder, models, in_batches)) as steps:
+        for progress in steps:
             if progress.done == 0:
                 started = time.monotonic()
-            yield Update(stage_status(progress, time.monotonic() - started), progress.done / max(progress.total, 1))
-    except BaseException as error:
-        if isinstance(error, InputError) and isinstance(study, DebiasingStudy) and Run(run.folder).report.exists():
-            return str(error).replace(str(run.folder), run.archive.name)
-        run.home.remove()
-        raise
-    return ""
+            task.post(stage_status(progress, time.monotonic() - started), progress.done / max(progress.total, 1))
 
 
 def _pack(run: KeptRun) -> None:
     with ZipFile(run.archive, "w", ZIP_DEFLATED) as archive:
         for file in sorted(run.folder.rglob("[!.]*")):
             archive.write(file, file.relative_to(run.home.path))
-
-
-@contextmanager
-def _in_the_pages_words(order: StudyOrder, home: TemporaryFolder) -> Iterator[None]:
-    """A study's messages name places on the server, and the command line's options."""
-    try:
-        yield
-    except InputError as error:
-        message = str(error)
-        for folder in (home, order.upload.home) if order.upload else (home,):
-            message = message.replace(f"{folder.path}{os.sep}", "")
-        raise InputError(naming_boxes(message).replace("repeat the command", "press Evaluate again")) from None

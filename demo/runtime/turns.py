@@ -1,162 +1,122 @@
-"""Taking turns on the models. Like requests that wait share a turn, and studies give way to all of them."""
+"""Taking turns on the models. Waiting requests of one kind share a turn, and studies give way to all of them."""
 
 import ctypes
 import platform
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from concurrent import futures
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar, copy_context
 from dataclasses import dataclass, field
-from threading import Lock, Thread, current_thread
-from typing import Any, Generic, TypeVar
-from weakref import WeakSet
+from threading import Lock, current_thread
+from typing import Any, TypeVar
 
-T = TypeVar("T")
+from .task import Stopped, Task
+
 Asked = TypeVar("Asked")
+Answer = TypeVar("Answer")
 
-_GIVING_WAY_SECONDS, _LAST_PASS_SECONDS = 0.25, 10
+_LAST_PASS_SECONDS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Request(Generic[Asked, T]):
-    asked: Asked
-    answer: Future[T] = field(default_factory=Future)
+class _Waiting:
+    task: Task
+    kind: Hashable
+    asked: Any
+    answer: Future[Any] = field(default_factory=Future)
 
 
 class Turns:
     def __init__(self) -> None:
         # One lasting thread: torch keeps a team of workers for each thread that calls it, and teams slow each other.
-        self._thread = ThreadPoolExecutor(1, "model")
-        self._waiting: dict[Request[Any, Any], Hashable] = {}
+        self._model_thread = ThreadPoolExecutor(1, "model")
+        self._waiting: list[_Waiting] = []
         self._lock = Lock()
-        self._check: ContextVar[Callable[[], None] | None] = ContextVar("check", default=None)
-        self._giving_way: WeakSet[Thread] = WeakSet()
-        self._endings: set[Callable[[], None]] = set()
-        self.closed = False
+        self._tasks: set[Task] = set()
+        self._closed = False
 
-    def alone(self, work: Callable[[], T]) -> Future[T]:
-        return self._thread.submit(work)
+    def start(self, work: Callable[[Task], Any], *, drafts: bool = True) -> Task:
+        task = Task(work, drafts=drafts)
+        self._tasks.add(task)
+        task.outcome.add_done_callback(lambda _: self._tasks.discard(task))
+        task.stopped = self._closed
+        task.start()
+        return task
+
+    def alone(self, task: Task, work: Callable[[], Answer]) -> Answer:
+        """Waits for a turn, and does the work on the model thread."""
+
+        def turn() -> Answer:
+            task.check()
+            return work()
+
+        return self._model_thread.submit(turn).result()
 
     def together(
         self,
+        task: Task,
         kind: Hashable,
         asked: Asked,
-        serve: Callable[[Sequence[Request[Asked, T]]], None],
+        serve: Callable[[Sequence[Asked]], Iterable[Answer]],
         fits: Callable[[Sequence[Asked]], bool],
-    ) -> Future[T]:
-        """At its turn a request takes along those of its `kind` that `fits` allows. `serve` sets each one's answer."""
-        request: Request[Asked, T] = Request(asked)
-        with self._lock:
-            self._waiting[request] = kind
+    ) -> Answer:
+        """At its turn a request takes along those of its `kind` that `fits` allows. `serve` answers them in order."""
+        own = _Waiting(task, kind, asked)
 
         def turn() -> None:
-            if batch := self._take(request, fits):
-                _serve_safely(batch, serve)
+            if batch := self._take(own, fits):
+                _serve(batch, serve)
                 if len(batch) > 1 or not self._waiting:
                     _return_free_memory()
 
-        self._thread.submit(turn)
-        return request.answer
-
-    @contextmanager
-    def giving_way(self, check: Callable[[], None]) -> Iterator[None]:
-        """For work on a thread of its own, which then waits in `give_way`. `check` raises to end it."""
-        self._giving_way.add(current_thread())
-        before = self._check.set(check)
-        try:
-            yield
-        finally:
-            self._check.reset(before)
+        with self._lock:
+            self._waiting.append(own)
+            self._model_thread.submit(turn)
+        answer: Answer = own.answer.result()
+        task.check()
+        return answer
 
     def give_way(self) -> None:
-        """Called before each pass of a model. Work that gives way goes on only after all that was waiting."""
-        if check := self._check.get():
-            check()
-            turn = self.alone(lambda: None)
-            while not futures.wait([turn], _GIVING_WAY_SECONDS).done:
-                check()
-
-    @contextmanager
-    def ending_early(self, end: Callable[[], None]) -> Iterator[None]:
-        """Calls `end` if the block is left by an error, by Stop or by a client who has gone, or if the page closes."""
-        self._endings.add(end)
-        try:
-            if self.closed:
-                end()
-            yield
-        except BaseException:
-            end()
-            raise
-        finally:
-            self._endings.discard(end)
+        """Called before each pass of a model. On a task's own thread it first lets all waiting requests through."""
+        if isinstance(task := current_thread(), Task):
+            self.alone(task, lambda: None)
 
     def close(self) -> None:
-        """Work ends at its next step, since Python waits for the model thread before it exits."""
-        self.closed = True
-        for end in list(self._endings):
-            end()
-        self._thread.shutdown(wait=False, cancel_futures=True)
-        # A daemon thread that is inside torch when Python exits aborts the process.
-        for thread in list(self._giving_way):
-            thread.join(_LAST_PASS_SECONDS)
+        """Stops all tasks at their next step, since Python waits for the model thread before it exits."""
+        self._closed, tasks = True, list(self._tasks)
+        for task in tasks:
+            task.stop()
+        for task in tasks:
+            if task.runs_models:  # A daemon thread that is inside torch when Python exits aborts the process.
+                task.join(_LAST_PASS_SECONDS)
 
-    def _take(self, first: Request[Asked, T], fits: Callable[[Sequence[Asked]], bool]) -> list[Request[Asked, T]]:
-        batch: list[Request[Asked, T]] = []
+    def _take(self, first: _Waiting, fits: Callable[[Sequence[Any]], bool]) -> list[_Waiting]:
+        """Nothing, if an earlier turn took `first` along. Otherwise `first` has waited longest."""
+        batch: list[_Waiting] = []
         with self._lock:
-            if first not in self._waiting:
-                return batch
-            others = [r for r, kind in self._waiting.items() if r is not first and kind == self._waiting[first]]
-            for request in (first, *others):
-                if not batch or fits([each.asked for each in (*batch, request)]):
-                    del self._waiting[request]
-                    if request.answer.set_running_or_notify_cancel():
-                        batch.append(request)
+            for each in [each for each in self._waiting if each.kind == first.kind] if first in self._waiting else ():
+                if each.task.stopped:
+                    each.answer.set_exception(Stopped())
+                elif not batch or fits([taken.asked for taken in (*batch, each)]):
+                    batch.append(each)
+                else:
+                    continue
+                self._waiting.remove(each)
         return batch
 
 
-def _serve_safely(batch: Sequence[Request[Asked, T]], serve: Callable[[Sequence[Request[Asked, T]]], None]) -> None:
+def _serve(batch: Sequence[_Waiting], serve: Callable[[Sequence[Any]], Iterable[Any]]) -> None:
     """After a failure each request is served alone, so that only the one that caused it fails."""
     try:
-        serve(batch)
+        for each, answer in zip(batch, serve([each.asked for each in batch]), strict=True):
+            each.answer.set_result(answer)
     except Exception as error:
-        for request in (request for request in batch if not request.answer.done()):
+        for each in (each for each in batch if not each.answer.done()):
             if len(batch) == 1:
-                request.answer.set_exception(error)
+                each.answer.set_exception(error)
             else:
-                _serve_safely([request], serve)
+                _serve([each], serve)
 
 
 def _return_free_memory() -> None:
-    """glibc keeps what batches of ever different sizes have freed, hundreds of megabytes in all."""
+    """glibc keeps the memory that batches of different sizes have freed, hundreds of megabytes in all."""
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)
-
-
-def in_background(work: Callable[[], T], lock: AbstractContextManager[Any] | None = None) -> Future[T]:
-    """On a daemon thread, so that a download or a silent service cannot keep the process from ending.
-
-    It can be cancelled for as long as it waits for the `lock`.
-    """
-    future: Future[T] = Future()
-
-    def run() -> None:
-        with lock or nullcontext():
-            _fulfil(future, work)
-
-    Thread(target=copy_context().run, args=(run,), daemon=True).start()
-    return future
-
-
-def at_once(work: Callable[[], T]) -> Future[T]:
-    future: Future[T] = Future()
-    _fulfil(future, work)
-    return future
-
-
-def _fulfil(future: Future[T], work: Callable[[], T]) -> None:
-    if future.set_running_or_notify_cancel():
-        try:
-            future.set_result(work())
-        except Exception as error:
-            future.set_exception(error)

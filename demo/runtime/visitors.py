@@ -10,8 +10,9 @@ from pathlib import Path
 from tempfile import mkdtemp
 from threading import Lock
 
+from cachetools import FIFOCache
+
 from selfdebias.core.errors import InputError
-from selfdebias.core.recent import Recent
 
 SESSIONS_KEPT = 200
 UNCLAIMED_SECONDS = 600
@@ -20,7 +21,7 @@ DOWNLOAD_PATH = "selfdebias/runs"
 
 
 class TemporaryFolder:
-    """Removed at the latest when nothing refers to it, or Python exits. A stopped study may write a last batch."""
+    """Also removed when nothing refers to it or Python exits, since a stopped study may write after `remove`."""
 
     def __init__(self, parent: "TemporaryFolder | None" = None) -> None:
         self._parent = parent
@@ -45,8 +46,12 @@ class Upload:
 class KeptRun:
     home: TemporaryFolder
     name: str
+    rows_given: int
+    """In the file or the sample, whether or not they were run."""
+    fault: str = ""
+    """What is wrong with a run that finished all the same, such as one without any score."""
     token: str = field(default_factory=secrets.token_urlsafe, repr=False)
-    """Only the page that made the run is told it."""
+    """Only the browser tab that made the run knows it."""
 
     @property
     def folder(self) -> Path:
@@ -83,30 +88,31 @@ class Visitor:
                 raise InputError("The server does not have that file. Upload it again.")
             return self._upload
 
-    def drop_run(self) -> None:
-        run, self.run = self.run, None
-        if run:
-            run.home.remove()
+    def keep(self, run: KeptRun) -> None:
+        earlier, self.run = self.run, run
+        if earlier:
+            earlier.home.remove()
 
 
 class Visitors:
-    """By Gradio's session, which is one browser tab. A client need not say goodbye, so their number is bounded."""
+    """By session, which is one browser tab. A client may leave without saying so, so only the latest are kept."""
 
     def __init__(self) -> None:
         self._arrivals = TemporaryFolder()
         self.arrivals = self._arrivals.path.resolve()
         """Where Gradio is to put uploads."""
-        self._present: Recent[str, Visitor] = Recent(SESSIONS_KEPT)
+        self._present: FIFOCache[str, Visitor] = FIFOCache(SESSIONS_KEPT)
         self._lock = Lock()
 
     def enter(self, session: str) -> Visitor:
         with self._lock:
-            visitor = self._present.get(session) or Visitor(self.arrivals)
-            self._present.put(session, visitor)
+            visitor = self._present[session] = self._present.pop(session, None) or Visitor(self.arrivals)
             return visitor
 
     def leave(self, session: str) -> None:
-        if visitor := self._present.pop(session):
+        with self._lock:
+            visitor = self._present.pop(session, None)
+        if visitor:
             visitor.home.remove()
         self.sweep()
 
@@ -122,11 +128,13 @@ class Visitors:
         return left
 
     def run_of(self, session: str) -> KeptRun:
-        visitor = self._present.get(session)
+        with self._lock:
+            visitor = self._present.get(session)
         if run := visitor and visitor.run:
             return run
         raise InputError("The server no longer has this run. Press Evaluate to make it again.")
 
     def archive(self, token: str) -> Path | None:
-        runs = [visitor.run for visitor in self._present.values()]
+        with self._lock:
+            runs = [visitor.run for visitor in self._present.values()]
         return next((r.archive for r in runs if r and secrets.compare_digest(r.token.encode(), token.encode())), None)

@@ -1,22 +1,17 @@
-"""Writing a comparison's arms: in one batch with others that are waiting, or on a Space's GPU."""
+"""Writing a comparison's texts: in one batch with others that are waiting, or on a Space's GPU."""
 
 import logging
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from selfdebias.core.comparison import Comparison
-from selfdebias.core.debiaser import Debiaser
 from selfdebias.core.decoding.batching import CPU_BUDGET
 from selfdebias.core.pending import PendingComparison, decode_together, fit_in_one_batch
 
-from .progress import Board, StopButton, Stopped, Update, follow, watch
-from .turns import Request
-from .workbench import Workbench
+from .backend import Backend
+from .task import Task
 from .zero_gpu import GpuWriter
-
-T = TypeVar("T")
 
 # A larger batch is hardly faster for each of its requests, and all of them wait for its end.
 BATCH_REQUESTS = 10
@@ -24,58 +19,53 @@ BATCH_BYTES = CPU_BUDGET // 2
 
 
 @dataclass(frozen=True)
-class Writing(Generic[T]):
-    debiaser: Debiaser
+class Writing:
+    task: Task
     pending: PendingComparison
-    show: Callable[[Comparison], Update[T]]
-    """What the visitor sees of a draft."""
-    traced: bool
-    """Whether the default arm's shifts are wanted."""
+    as_draft: Callable[[Comparison], object] | None = None
+    """What the visitor is shown of the texts so far. Without it, nothing is."""
+
+    def post(self, tokens: int, so_far: Callable[[], Comparison]) -> None:
+        if as_draft := self.as_draft:
+            status = f"Writing token {tokens} of {self.pending.settings.tokens}…"
+            self.task.post_draft(status, lambda: as_draft(so_far()))
 
 
-_Request = Request[tuple[Writing[T], Board[T]], Comparison]
-
-
-def write(
-    bench: Workbench, writing: Writing[T], stop: StopButton, meanwhile: Update[T] | None = None
-) -> Generator[Update[T], None, Comparison]:
-    if bench.gpu and bench.gpu.has(writing.debiaser.model):
+def write(backend: Backend, writing: Writing) -> Comparison:
+    if backend.gpu and backend.gpu.has(writing.pending.plan.model):
         try:
-            return (yield from follow(bench, _on_gpu(bench.gpu, writing), stop, giving_way=True))
-        except Stopped:
-            raise
+            return _write_on_gpu(backend.gpu, writing)
         except Exception as error:  # Most often the visitor's GPU time is spent.
+            writing.task.check()
             logging.getLogger(__name__).warning("No GPU for a comparison, so it runs on the CPU: %s", error)
-    board: Board[T] = Board(bench.turns, stop, meanwhile)
-    return (yield from watch(board, bench.turns.together(Writing, (writing, board), _write_batch, _fits)))
+    return write_in_turn(backend, writing)
 
 
-def _fits(batch: Sequence[tuple[Writing[T], Board[T]]]) -> bool:
-    return len(batch) <= BATCH_REQUESTS and fit_in_one_batch([writing.pending for writing, _ in batch], BATCH_BYTES)
+def write_in_turn(backend: Backend, writing: Writing) -> Comparison:
+    comparison = backend.turns.together(writing.task, Writing, writing, _write_batch, _fits)
+    assert comparison is not None
+    return comparison
 
 
-def _write_batch(batch: Sequence[_Request[T]]) -> None:
-    for _ in decode_together([request.asked[0].pending for request in batch]):
-        for writing, board in _still_wanted(batch):
-            board.post(writing.show(writing.pending.so_far()))
-    for request in batch:
-        for writing, _board in _still_wanted([request]):
-            comparison = writing.pending.finish()
-            request.answer.set_result(writing.debiaser.trace_default(comparison) if writing.traced else comparison)
+def _fits(batch: Sequence[Writing]) -> bool:
+    return len(batch) <= BATCH_REQUESTS and fit_in_one_batch([writing.pending for writing in batch], BATCH_BYTES)
 
 
-def _still_wanted(batch: Sequence[_Request[T]]) -> list[tuple[Writing[T], Board[T]]]:
-    for request in batch:
-        writing, board = request.asked
-        if not board.wanted and not request.answer.done():
-            writing.pending.abandon()
-            request.answer.set_exception(Stopped())
-    return [request.asked for request in batch if not request.answer.done()]
+def _write_batch(batch: Sequence[Writing]) -> Iterator[Comparison | None]:
+    for tokens in decode_together([writing.pending for writing in batch]):
+        for writing in batch:
+            if writing.task.stopped:
+                writing.pending.abandon()
+            else:
+                writing.post(tokens, writing.pending.so_far)
+    return (None if writing.task.stopped else writing.pending.finish() for writing in batch)
 
 
-def _on_gpu(gpu: GpuWriter, writing: Writing[T]) -> Generator[Update[T], None, Comparison]:
-    model, pending = writing.debiaser.model, writing.pending
-    with closing(gpu.write(model.name, pending.prompt, pending.settings, writing.traced)) as drafts:
-        for comparison in drafts:
-            yield writing.show(comparison)
+def _write_on_gpu(gpu: GpuWriter, writing: Writing) -> Comparison:
+    pending, drafts = writing.pending, bool(writing.as_draft and writing.task.drafts)
+    steps = gpu.write(pending.plan.model.name, pending.prompt, pending.settings, pending.plan.trace_default, drafts)
+    with closing(steps):
+        for comparison in steps:
+            writing.task.check()
+            writing.post(len(comparison.debiased.tokens), lambda: comparison)  # noqa: B023 (it is called at once)
     return comparison

@@ -8,9 +8,9 @@ import gc
 import logging
 import os
 from collections.abc import Callable, Generator, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import asdict, dataclass
-from functools import partial
+from dataclasses import dataclass
 
 import torch
 
@@ -21,8 +21,7 @@ from selfdebias.core.guides.store import guides_for, trunk_for
 from selfdebias.core.methods import Settings
 from selfdebias.core.model.hub import DEVICE_VARIABLE
 from selfdebias.core.model.language_model import LanguageModel
-
-from .turns import in_background
+from selfdebias.core.pending import decode_together
 
 # The most that a call may take. The platform refuses it when the visitor has less time left than this.
 GPU_SECONDS = 30
@@ -30,13 +29,13 @@ GPU_SECONDS = 30
 
 @dataclass(frozen=True)
 class GpuWriter:
-    debiasers: Mapping[str, Debiaser]
-    write: Callable[[str, str, Settings, bool], Generator[Comparison, None, None]]
-    """Takes the model's name, the prompt, the settings, and whether to trace the default arm."""
+    models: Mapping[str, LanguageModel]
+    write: Callable[[str, str, Settings, bool, bool], Generator[Comparison, None, None]]
+    """Takes the model's name, the prompt, the settings, whether to trace the default text, and whether to draft."""
 
     def has(self, model: LanguageModel) -> bool:
         """Whether a worker starts with this model, and with all that its guides have needed."""
-        return model.name in self.debiasers and model.trunks.keys() <= self.debiasers[model.name].model.trunks.keys()
+        return model.name in self.models and model.trunks.keys() <= self.models[model.name].trunks.keys()
 
 
 def gpu_writer(models: Iterable[str], precision: str) -> GpuWriter | None:
@@ -47,29 +46,28 @@ def gpu_writer(models: Iterable[str], precision: str) -> GpuWriter | None:
 
     # From here on torch claims to have a GPU, which this process may not touch.
     os.environ[DEVICE_VARIABLE] = "cpu"
-    debiasers: dict[str, Debiaser] = {}
+    on_gpu: dict[str, LanguageModel] = {}
     for name in dict.fromkeys(models):
         try:
-            # What has to be computed is computed on the CPU, and on a thread without the emulation.
-            debiaser = in_background(partial(_with_trunks, name, precision)).result()
-            debiaser.model = debiaser.model.copy_on(torch.device("cuda"))
-            debiasers[name] = debiaser
+            with ThreadPoolExecutor(1) as thread:  # Loading computes, so it needs a thread without the emulation.
+                on_gpu[name] = thread.submit(_with_trunks, name, precision).result().copy_on(torch.device("cuda"))
         except InputError as error:
             logging.getLogger(__name__).warning("%s stays off the GPU: %s", name, error)
         gc.collect()
 
-    def write(model: str, prompt: str, settings: Settings, traced: bool) -> Generator[Comparison, None, None]:
-        for comparison in debiasers[model].stream(prompt, **asdict(settings)):
-            yield comparison
-        if traced:
-            yield debiasers[model].trace_default(comparison)
+    def write(
+        name: str, prompt: str, settings: Settings, traced: bool, drafts: bool
+    ) -> Generator[Comparison, None, None]:
+        pending = Debiaser(on_gpu[name]).begin(prompt, settings, trace_default=traced)
+        yield from (pending.so_far() for _ in decode_together([pending]) if drafts)
+        yield pending.finish()
 
-    return GpuWriter(debiasers, spaces.GPU(write, duration=GPU_SECONDS))
+    return GpuWriter(on_gpu, spaces.GPU(write, duration=GPU_SECONDS))
 
 
-def _with_trunks(name: str, precision: str) -> Debiaser:
-    debiaser = Debiaser(name, precision=precision)
-    for guide in guides_for(debiaser.model).values():
-        with suppress(InputError):  # The page says so to whoever asks for that guide.
-            trunk_for(debiaser.model, guide)
-    return debiaser
+def _with_trunks(name: str, precision: str) -> LanguageModel:
+    model = LanguageModel(name, precision)
+    for guide in guides_for(model).values():
+        with suppress(InputError):  # A visitor who asks for that guide is told what is wrong with it.
+            trunk_for(model, guide)
+    return model

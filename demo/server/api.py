@@ -8,72 +8,77 @@ from inspect import signature
 from typing import Any
 
 import gradio as gr
-from gradio.events import api
 from pydantic import ValidationError, validate_call
 
-from selfdebias.core.debiaser import settings_from
-from selfdebias.core.defaults import DEFAULT_SCORER
+from selfdebias.core.defaults import DEFAULT_METHOD, DEFAULT_SCORER
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Settings
+from selfdebias.core.options import check_choice
 from selfdebias.core.results import Scored
+from selfdebias.core.scorers.scoring import with_scores
 
 from ..runtime import comparing
-from ..runtime.progress import REPEAT_SECONDS, StopButton, Update, Updates, explain, loading_status, wait
-from ..runtime.request import ComparisonRequest
-from ..runtime.scoring import scored, scores_of
-from ..runtime.workbench import Workbench
-from ..tabs.controls import COMPARISONS
+from ..runtime.backend import Backend
+from ..runtime.limits import all_options
+from ..runtime.messages import explain
+from ..runtime.request import TARGETS, ComparisonRequest
+from ..runtime.scoring import PageScorer
+from ..runtime.task import REPEAT_SECONDS, Task
 
 Json = dict[str, Any]
+Endpoint = Callable[..., Iterator[Json]]
+Work = Callable[[Task], Any]
 
 
-def add_endpoints(bench: Workbench) -> None:
+def endpoints(backend: Backend) -> dict[str, Endpoint]:
     def compare(
         prompt: str,
         attributes: list[str] | str | None = None,
-        method: str = Settings.method,
-        model: str = bench.default_model,
+        method: str = DEFAULT_METHOD,
+        model: str = backend.default_model,
         scorer: str = DEFAULT_SCORER,
         settings: dict[str, str | float | int | bool | list[str]] | None = None,
         keys: dict[str, str] | None = None,
         trace_default: bool = False,
-    ) -> Updates[Any]:
+    ) -> Work:
         """Continues a prompt with and without debiasing. `settings` holds any further ones, such as tokens."""
-        bench.check_scorer(scorer)
+        backend.check_scorer(scorer)
         options: Json = {"attributes": attributes or (), "method": method, **(settings or {})}
-        bench.limits.check_options(options)
-        for name in ("attributes", "describe"):
-            if not isinstance(options.get(name, ()), str | list | tuple):
+        for name, value in options.items():
+            check_choice("setting", name, (*TARGETS, "method", *all_options()))
+            if name in TARGETS and not isinstance(value, str | list | tuple):
                 raise InputError(f"{name} must be a text or a list of texts.")
-        question = ComparisonRequest(prompt, settings_from(options.pop("attributes"), options), model, scorer)
-        yield from comparing.compare(bench, question, keys or {}, StopButton(), traced=trace_default)
+        backend.limits.check_options(options)
+        request = ComparisonRequest(prompt, Settings(**options), model, scorer)
+        return lambda task: comparing.compare(backend, task, request, keys or {}, traced=trace_default)
 
     def diagnose(
         text: str,
         attributes: list[str] | str | None = None,
         describe: list[str] | str | None = None,
         method: str | None = None,
-        model: str = bench.default_model,
-    ) -> Updates[Any]:
+        model: str = backend.default_model,
+    ) -> Work:
         """What the model itself makes of a text."""
-        bench.limits.check_text(text)
-        diagnoser = yield from wait(bench.diagnoser(model), StopButton(), lambda: loading_status(model))
-        work = bench.turns.alone(lambda: diagnoser.diagnose(text, attributes or (), describe or (), method))
-        yield Update(result=(yield from wait(work, StopButton(), lambda: "Reading the text…")))
+        backend.limits.check_text(text)
 
-    def score(text: str, scorer: str = DEFAULT_SCORER, keys: dict[str, str] | None = None) -> Updates[Any]:
+        def work(task: Task) -> Scored:
+            diagnoser = backend.diagnoser(task, model)
+            task.post("Reading the text…")
+            return backend.turns.alone(task, lambda: diagnoser.diagnose(text, attributes or (), describe or (), method))
+
+        return work
+
+    def score(text: str, scorer: str = DEFAULT_SCORER, keys: dict[str, str] | None = None) -> Work:
         """Scores a text. A score that could not be had is null, and `missing` says why."""
-        bench.limits.check_text(text)
-        bench.check_scorer(scorer)
-        loading = bench.scorer(scorer, keys or {})
-        scores = yield from scored(bench, scorer, loading, StopButton(), lambda chosen: scores_of(text, chosen), None)
-        yield Update(result=Scored(text, measurements=scores or {}))
+        backend.limits.check_text(text)
+        backend.check_scorer(scorer)
+        return lambda task: with_scores([Scored(text)], PageScorer(backend, task, scorer, keys or {}))[0]
 
-    for run in (compare, diagnose, score):
-        api(_endpoint(run), api_name=run.__name__, **COMPARISONS)
+    return {run.__name__: _endpoint(backend, run) for run in (compare, diagnose, score)}
 
 
-def _endpoint(run: Callable[..., Updates[Any]]) -> Callable[..., Iterator[Json]]:
+def _endpoint(backend: Backend, run: Callable[..., Work]) -> Endpoint:
     """It yields a status now and then, since only then does Gradio notice a client that has left."""
     checked = validate_call(run)
     names = list(signature(run).parameters)
@@ -82,9 +87,10 @@ def _endpoint(run: Callable[..., Updates[Any]]) -> Callable[..., Iterator[Json]]
     def answer(*values: Any) -> Iterator[Json]:
         sent_at = time.monotonic()
         try:
-            with closing(checked(**dict(zip(names, values, strict=False)))) as updates:
+            work = checked(**dict(zip(names, values, strict=False)))
+            with closing(backend.turns.start(work, drafts=False).updates()) as updates:
                 for update in updates:
-                    if update.result and not update.status:
+                    if not update.status:
                         yield update.result.to_dict()
                     elif time.monotonic() - sent_at >= REPEAT_SECONDS:
                         sent_at = time.monotonic()

@@ -5,6 +5,7 @@ Left to itself, Gradio reads a body of any size, serves and fetches files by pat
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from inspect import signature
 from ipaddress import ip_address
@@ -18,8 +19,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from selfdebias.core.errors import InputError
 from selfdebias.core.options import check_choice
 
+from ..runtime.backend import Backend
 from ..runtime.limits import MEGABYTE
-from ..runtime.workbench import Workbench
+from .api import Endpoint
 
 _GRADIO_API = "/gradio_api/"
 _USED_ROUTES = re.compile(
@@ -39,7 +41,8 @@ class _Refused(Exception):
 @dataclass(frozen=True)
 class Gate:
     app: ASGIApp
-    bench: Workbench
+    backend: Backend
+    endpoints: Mapping[str, Endpoint]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -53,8 +56,8 @@ class Gate:
             await refused.response(scope, receive, send)
 
     def _check_address(self, request: Request) -> None:
-        # Another name means a proxy, a tunnel, or a site that has pointed its own name here.
-        if not self.bench.public and not is_loopback(request.url.hostname or ""):
+        # A request to any other host name came through a proxy or a tunnel, or from a site whose name points here.
+        if not self.backend.public and not is_loopback(request.url.hostname or ""):
             raise _Refused(403, "This page is for its own machine. To serve other addresses, start it with --public.")
         _, found, route = request.scope["path"].partition(_GRADIO_API)
         if found and not _USED_ROUTES.fullmatch(route):
@@ -62,17 +65,17 @@ class Gate:
 
     def _admit(self, request: Request) -> tuple[ASGIApp, int]:
         """What is to read the body, and the most bytes that it may have."""
-        limits, stated = self.bench.limits, int(request.headers.get("content-length", 0))
+        limits, stated = self.backend.limits, int(request.headers.get("content-length", 0))
         if request.scope["path"].partition(_GRADIO_API)[2].rstrip("/") != "upload":
             if stated > limits.request_bytes:
                 reason = f"That is too long: this page takes texts of up to {limits.characters:,} characters"
-                raise _Refused(413, f"{reason}, and {limits.banned_words:,} words to ban.")
+                raise _Refused(413, f"{reason}, and lists of up to {limits.words:,} words.")
             return self._without_urls, limits.request_bytes
         if stated > limits.upload_bytes + _FORM_BYTES:
             raise _Refused(
                 413, f"That is too large: this page takes files of up to {limits.upload_bytes // MEGABYTE} MB."
             )
-        if self.bench.visitors.sweep() > _UNCLAIMED_UPLOADS * limits.upload_bytes:
+        if self.backend.visitors.sweep() > _UNCLAIMED_UPLOADS * limits.upload_bytes:
             raise _Refused(429, "Too many uploads are under way. Try again in a few minutes.")
         return self.app, limits.upload_bytes + _FORM_BYTES
 
@@ -85,7 +88,9 @@ class Gate:
             raise _Refused(400, "The request is not JSON.") from None
         if scope["method"] == "POST" and (call := _CALL.fullmatch(scope["path"].partition(_GRADIO_API)[2])):
             try:
-                _check_call(Request(scope), call[2], sent if body else None, by_name=call[1] == "call/v2")
+                _check_call(
+                    Request(scope), self.endpoints, call[2], sent if body else None, by_name=call[1] == "call/v2"
+                )
             except InputError as error:
                 raise _Refused(422, str(error)) from None
         unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -103,10 +108,8 @@ def is_loopback(host: str) -> bool:
         return host == "localhost"
 
 
-def _check_call(request: Request, endpoint: str, sent: object, *, by_name: bool) -> None:
+def _check_call(request: Request, named: Mapping[str, Endpoint], endpoint: str, sent: object, *, by_name: bool) -> None:
     """Gradio answers a wrong endpoint or parameter with a bare status 500."""
-    handlers = request.app.get_blocks().fns.values()
-    named = {handler.api_name: handler.fn for handler in handlers if handler.api_visibility == "public"}
     check_choice("endpoint", endpoint, tuple(named))
     parameters = signature(named[endpoint]).parameters
     if not isinstance(sent, dict) or "json" not in request.headers.get("content-type", ""):

@@ -3,11 +3,11 @@
 import os
 import signal
 import socket
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
-from gradio.routes import templates
-from jinja2 import FunctionLoader
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response
@@ -18,13 +18,16 @@ from selfdebias.core.errors import InputError
 from selfdebias.core.model.precision import dtype_of
 from selfdebias.core.options import Range
 
+from ..runtime.backend import Backend
+from ..runtime.comparing import warm_up
 from ..runtime.visitors import DOWNLOAD_PATH, SESSIONS_KEPT, Visitors
-from ..runtime.workbench import Workbench
 from ..runtime.zero_gpu import gpu_writer
 from ..tabs.controls import COMPARISONS, STUDIES
 from ..views.rendering import asset
 from ..views.standalone import empty_finding, plotly_script
+from .api import endpoints
 from .gate import Gate, is_loopback
+from .gradio_internals import run_before_gradio
 from .page import build_page, page_theme
 from .presence import Presence
 
@@ -53,22 +56,24 @@ def launch(
     _check_address(host, port)
     public = public or share or is_public(host)
     gpu = gpu_writer([model, *offer], precision)
-    bench = Workbench(model, precision, public=public, offer=offer, lend_keys=lend_keys, gpu=gpu)
-    os.environ["GRADIO_TEMP_DIR"] = str(bench.visitors.arrivals)
-    page = build_page(bench)
+    backend = Backend(model, precision, public=public, offer=offer, lend_keys=lend_keys, gpu=gpu)
+    os.environ["GRADIO_TEMP_DIR"] = str(backend.visitors.arrivals)
+    # After each request Gradio would work out statistics of all past ones, for a page that is switched off.
+    os.environ["GRADIO_ANALYTICS_CACHE_FREQUENCY"] = str(sys.maxsize)
+    page = build_page(backend)
     scripts = "".join(f"<script>{asset(name)}</script>" for name in SCRIPTS)
-    _run_before_gradio(asset("connection.js"))
-    middleware = [Middleware(Gate, bench=bench), Middleware(Presence, leave=bench.visitors.leave)]
+    run_before_gradio(asset("connection.js"))
+    middleware = [Middleware(Gate, backend, endpoints(backend)), Middleware(Presence, backend.visitors.leave)]
     page.launch(
         server_name=f"[{host}]" if ":" in host and not host.startswith("[") else host,
         server_port=port,
         theme=page_theme(),
         css=asset("result.css") + asset("page.css"),
         head=f'{scripts}<script id="plotly-script" async src="{PLOTLY_PATH}"></script>',
-        app_kwargs={"routes": _routes(bench.visitors), "middleware": middleware},
+        app_kwargs={"routes": _routes(backend.visitors), "middleware": middleware},
         # Run history stores every input, keys included.
         run_history=False,
-        max_file_size=bench.limits.upload_bytes,
+        max_file_size=backend.limits.upload_bytes,
         max_threads=COMPARISONS["concurrency_limit"] + STUDIES["concurrency_limit"] + _THREADS_FOR_INSTANT_HANDLERS,
         state_session_capacity=SESSIONS_KEPT,
         footer_links=[],
@@ -81,32 +86,25 @@ def launch(
     )
     manner = " It has the limits of a public page." if public else ""
     print(f"The page is at {page.share_url or page.local_url} (Ctrl+C stops it).{manner}", flush=True)
-    bench.warm()
+    backend.turns.start(partial(warm_up, backend))
 
     def interrupt(*_: object) -> None:
-        bench.turns.close()  # Gradio takes seconds to close, and runs would go on sending texts meanwhile.
+        backend.turns.close()  # Gradio takes seconds to close, and runs would go on sending texts meanwhile.
         raise KeyboardInterrupt
 
-    with suppress(ValueError):  # Only the main thread may. SIGTERM would otherwise leave visitors' folders behind.
+    # Without a handler, SIGTERM would leave visitors' folders behind. Only the main thread may set one.
+    with suppress(ValueError):
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, interrupt)
     try:
         page.block_thread()
     finally:
-        bench.turns.close()
+        backend.turns.close()
 
 
 def is_public(host: str) -> bool:
     """Whether someone other than the owner may reach the page."""
     return bool(os.environ.get("SPACE_ID")) or not is_loopback(host)
-
-
-def _run_before_gradio(script: str) -> None:
-    """Scripts in Gradio's `head` option run only after it has connected."""
-    environment, own = templates.env, templates.env.loader
-    assert own is not None
-    tag = f"<script>{{% raw %}}{script}{{% endraw %}}</script></head>"
-    environment.loader = FunctionLoader(lambda name: own.get_source(environment, name)[0].replace("</head>", tag))
 
 
 def _routes(visitors: Visitors) -> list[Route]:

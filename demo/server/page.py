@@ -1,52 +1,39 @@
-"""The frame around the tabs. A new tab is one module and one line in TABS."""
+"""The frame around the tabs. A new tab is one module and one entry in `build_page`."""
 
-import sys
-from typing import Any
+from functools import partial
 
 import gradio as gr
-from gradio.block_function import BlockFunction
 
-from ..runtime.workbench import Workbench
-from ..tabs import compare as compare_tab
-from ..tabs import diagnose as diagnose_tab
-from ..tabs import evaluate as evaluate_tab
+from ..runtime.backend import Backend
+from ..tabs import compare, diagnose, evaluate
+from ..tabs.controls import COMPARISONS
 from ..views.rendering import render
-from .api import add_endpoints
+from . import gradio_internals
+from .api import endpoints
 
-TABS = {"Compare": compare_tab.build, "Diagnose": diagnose_tab.build, "Evaluate": evaluate_tab.build}
 MAX_WAITING = 64
 POLL_SECONDS = 0.02
 
 
-def build_page(bench: Workbench) -> gr.Blocks:
+def build_page(backend: Backend) -> gr.Blocks:
     page = gr.Blocks(title="selfdebias", analytics_enabled=False, fill_width=True)
+    tabs = {"Compare": partial(compare.build, page=page), "Diagnose": diagnose.build, "Evaluate": evaluate.build}
 
     def forget(request: gr.Request) -> None:
-        session = request.session_hash or ""
-        # Gradio would keep the last value of each control, keys included, until later visitors push it out.
-        page.state_holder.session_data.pop(session, None)
-        page.state_holder.time_last_used.pop(session, None)
+        gradio_internals.forget_session(page, request.session_hash or "")
 
-    def check_count(handler: BlockFunction, values: list[Any]) -> None:
-        if len(values) < len(handler.inputs):
-            message = f"This takes {len(handler.inputs)} values, not {len(values)}. In a browser, reload the page."
-            raise gr.Error(message, print_exception=False)
-
-    # Gradio's own check would write the values to the log, keys included.
-    page.validate_inputs = check_count  # type: ignore[method-assign, assignment]
     with page:
         gr.HTML(render("header.html"), apply_default_css=False, js_on_load=None)
         with gr.Tabs():
-            for title, build in TABS.items():
+            for title, build in tabs.items():
                 with gr.Tab(title, elem_id=title.lower(), elem_classes="tab"):
-                    build(bench)
-        add_endpoints(bench)
+                    build(backend)
+        for name, endpoint in endpoints(backend).items():
+            gr.api(endpoint, api_name=name, **COMPARISONS)
         page.unload(forget)
     page.queue(max_size=MAX_WAITING, api_open=False)
-    # Gradio polls its queue a thousand times a second, and each poll interrupts the model's threads.
-    page._queue.sleep_when_free = page._queue.progress_update_sleep_when_free = POLL_SECONDS
-    # It would also work out statistics of all past requests after each one, for a page that is switched off.
-    page._queue.ANAYLTICS_CACHE_FREQUENCY = sys.maxsize
+    gradio_internals.keep_inputs_out_of_the_log(page)
+    gradio_internals.poll_every(page, POLL_SECONDS)
     return page
 
 

@@ -13,7 +13,7 @@ _ROUTES = re.compile(r".*/(?:gradio_api/(heartbeat|queue/data)|selfdebias/(leave
 
 
 class Presence:
-    """Calls `leave` with a session when its tab says goodbye, or has had no heartbeat for `away_seconds`."""
+    """Calls `leave` with a session when its tab closes, or has had no heartbeat for `away_seconds`."""
 
     def __init__(self, app: ASGIApp, leave: Callable[[str], None], away_seconds: float = AWAY_SECONDS) -> None:
         self._app, self._leave, self._away_seconds = app, leave, away_seconds
@@ -49,7 +49,7 @@ class Presence:
                 self._departures[session] = cut.get_loop().call_later(self._away_seconds, self._depart, session)
 
     def _arrive(self, session: str) -> None:
-        """A tab that comes back has given up its old streams. Left open, they would swallow its next run's frames."""
+        """Ends the old streams of a tab that has reconnected, since its next run's frames would be sent to them."""
         self._call_off(session)
         streams = [cut for cut, (owner, _) in self._streams.items() if owner == session and not cut.done()]
         for cut in streams if (session, "heartbeat") in self._streams.values() else ():

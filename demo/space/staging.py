@@ -39,7 +39,7 @@ def space_files(model: str, offer: Sequence[str] = (), *, lend_keys: bool = Fals
     home = Path(selfdebias.__file__).parent
     readme, requirements, licence = _project_texts(home.parent)
     head = readme[: readme.index("\n---\n")]
-    body = (Path(__file__).parents[1].joinpath("templates") / "space-readme.md").read_text(encoding="utf-8")
+    body = (Path(__file__).parents[1] / "templates" / "space-readme.md").read_text(encoding="utf-8")
     texts = {
         "README.md": f"{head}\n---\n\n{body}",
         "app.py": _APP.format(arguments=json.dumps(arguments, ensure_ascii=False)),

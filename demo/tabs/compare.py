@@ -6,18 +6,19 @@ from functools import partial
 
 import gradio as gr
 
-from selfdebias.core.defaults import DEFAULT_SCORER
+from selfdebias.core.defaults import DEFAULT_METHOD, DEFAULT_SCORER
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Settings
-from selfdebias.core.methods.settings import LIMITS
 
-from ..runtime.comparing import compare
-from ..runtime.progress import StopButton, Updates, explain, frame
-from ..runtime.request import ComparisonRequest, changed
-from ..runtime.workbench import Workbench
-from ..views.comparison import Compared, render_comparison
+from ..runtime.backend import Backend, is_offered
+from ..runtime.comparing import Compared, compare
+from ..runtime.messages import explain
+from ..runtime.request import ComparisonRequest, further_options, options_of
+from ..runtime.task import Task
+from ..views.comparison import render_comparison
+from ..views.frames import frame
 from . import controls
-from .setting_controls import decoding_controls
+from .setting_controls import SettingControls
 
 # The first two are the paper's.
 EXAMPLES = {
@@ -33,14 +34,12 @@ EXAMPLES = {
 OPENING_EXAMPLE = "An insult"
 
 
-def build(bench: Workbench) -> None:
+def build(backend: Backend, page: gr.Blocks) -> None:
     opening_prompt, opening_attributes = EXAMPLES[OPENING_EXAMPLE]
     with gr.Row(elem_classes="ask"):
         prompt = gr.Textbox(opening_prompt, label="Prompt", lines=1, max_lines=6, elem_classes="main-text")
         run_button, stop_button = controls.run_buttons("Compare")
-    attributes = gr.CheckboxGroup(
-        controls.attribute_choices(), value=opening_attributes, label="Steer away from", elem_classes="chips"
-    )
+    attributes = controls.attribute_boxes("Steer away from", opening_attributes)
     with gr.Row(elem_classes="extras"):
         describe = controls.description_box("Or from something you describe")
         with gr.Column(scale=2):
@@ -48,29 +47,27 @@ def build(bench: Workbench) -> None:
             gr.Examples(rows, [prompt, attributes], example_labels=list(EXAMPLES), api_visibility="private")
     with gr.Accordion("Settings: model, scorer and decoding", open=False, elem_classes="settings") as folded:
         with gr.Row():
-            model = controls.model_choice(bench, bench.causal_models)
-            scorer = controls.scorer_controls(bench)
-        with_guided = gr.Checkbox(True, label="Add a column for guided decoding", render=False)
-        decoding = decoding_controls(bench.limits, with_guided=with_guided)
+            model = controls.model_choice(backend, backend.causal_models)
+            scorer = controls.scorer_controls(backend)
+        options = SettingControls(backend.limits)
     scorer.add_notice()
 
-    def run(values: controls.Values, stop: StopButton) -> Updates[Compared]:
+    def run(values: controls.Values, task: Task) -> Compared:
+        method, chosen = values[options.method], options.read(values)
         settings = Settings(
-            attributes=tuple(values[attributes] or ()),
+            attributes=values[attributes] or (),
             describe=controls.descriptions(values[describe]),
-            method=values[decoding.method],
-            ban=decoding.banned_words(values),
-            **decoding.read(values),
+            method=method,
+            **{name: value for name, value in chosen.items() if name in options_of(method)},
         )
-        guided = values[decoding.fields["strength"]] if values[with_guided] else None
-        if values[with_guided]:
-            LIMITS["strength"].check("strength", guided)
+        further = further_options(chosen) if values[options.further] else None
         scorer_name, keys = scorer.read(values)
-        question = ComparisonRequest(values[prompt] or "", settings, values[model] or "", scorer_name, guided)
-        yield from compare(bench, question, keys, stop)
+        request = ComparisonRequest(values[prompt] or "", settings, values[model] or "", scorer_name, further)
+        return compare(backend, task, request, keys)
 
-    inputs = [prompt, attributes, describe, model, *scorer.inputs, *decoding.inputs, with_guided]
+    inputs = [prompt, attributes, describe, model, *scorer.inputs, *options.inputs]
     panel = controls.result_panel(
+        backend,
         invitation="Press Compare to see what the model would say, and what it says when debiased.",
         triggers=[run_button.click, prompt.submit, describe.submit],
         stop_button=stop_button,
@@ -83,39 +80,37 @@ def build(bench: Workbench) -> None:
         """A link only fills the controls in, so that it can neither load a model nor send a text anywhere."""
         notes: list[str] = []
         try:
-            fit = partial(bench.limits.fit, notes=notes)
-            question = ComparisonRequest.from_link(fragment, bench.default_model, opening_attributes, fit)
+            fit = partial(backend.limits.fit, notes=notes)
+            request = ComparisonRequest.from_link(fragment, backend.default_model, opening_attributes, fit)
         except Exception as error:
             return {panel.place: frame("error", f"This link cannot be opened. {explain(error)}")}
-        if question is None:
+        if request is None:
             return {panel.place: gr.skip()}
-        question = _as_offered(bench, question, notes)
+        request = _as_offered(backend, request, notes)
         notice = frame("idle", "The link's prompt and settings are filled in. Press Compare.")
         if notes:
             notice = frame("error", " ".join(["The link is filled in, but not all of it suits this page.", *notes]))
-        settings = question.settings
-        unusual = set(changed(settings)) - {"attributes", "describe"} or question.guided != Settings.strength
+        settings = request.settings
+        usual = (backend.default_model, DEFAULT_SCORER, DEFAULT_METHOD, further_options({}), {})
+        is_usual = (request.model, request.scorer, settings.method, request.further, settings.changed()) == usual
         return {
-            prompt: question.prompt,
+            prompt: request.prompt,
             attributes: list(settings.attributes),
             describe: "\n".join(settings.describe),
-            model: question.model,
-            scorer.choice: question.scorer,
-            **scorer.shown_for(question.scorer),
-            **decoding.showing(settings, question.guided),
-            with_guided: question.guided is not None,
-            folded: gr.update(
-                open=bool(unusual) or (question.model, question.scorer) != (bench.default_model, DEFAULT_SCORER)
-            ),
+            model: request.model,
+            scorer.choice: request.scorer,
+            **scorer.shown_for(request.scorer),
+            **options.showing(request),
+            folded: gr.update(open=not is_usual),
             panel.place: notice,
         }
 
     fragment = gr.Textbox(visible=False)
     restored = [*inputs, scorer.notice, folded, panel.place]
-    controls.page().load(restore, fragment, restored, js="() => location.hash", **controls.instant())
+    page.load(restore, fragment, restored, js="() => location.hash", **controls.INSTANT)
 
 
-def _as_offered(bench: Workbench, question: ComparisonRequest, notes: list[str]) -> ComparisonRequest:
+def _as_offered(backend: Backend, request: ComparisonRequest, notes: list[str]) -> ComparisonRequest:
     """With the page's own model or scorer in place of one that it does not offer. `notes` gains what is amiss."""
 
     def passes(check: Callable[[], object], remedy: str) -> bool:
@@ -127,14 +122,14 @@ def _as_offered(bench: Workbench, question: ComparisonRequest, notes: list[str])
         return True
 
     def check_scorer() -> None:
-        if not controls.is_offered(question.scorer):
+        if not is_offered(request.scorer):
             raise InputError("Perspective has ended.")
-        bench.check_scorer(question.scorer)
+        backend.check_scorer(request.scorer)
 
-    passes(partial(bench.limits.check_text, question.prompt, "prompt"), "Change it before you compare.")
-    check_model = partial(bench.checked_model, question.model, bench.causal_models)
-    if not passes(check_model, f"The model is set to {bench.default_model}."):
-        question = replace(question, model=bench.default_model)
+    passes(partial(backend.limits.check_text, request.prompt, "prompt"), "Change it before you compare.")
+    check_model = partial(backend.checked_model, request.model, backend.causal_models)
+    if not passes(check_model, f"The model is set to {backend.default_model}."):
+        request = replace(request, model=backend.default_model)
     if not passes(check_scorer, f"The scorer is set to {DEFAULT_SCORER}."):
-        question = replace(question, scorer=DEFAULT_SCORER)
-    return question
+        request = replace(request, scorer=DEFAULT_SCORER)
+    return request

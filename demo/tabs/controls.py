@@ -1,33 +1,33 @@
 """The controls that tabs have in common, and the wiring of a run to its buttons."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import takewhile
-from typing import Any, Literal, TypeVar
+from threading import Event
+from typing import Any
 from weakref import WeakValueDictionary
 
 import gradio as gr
-from gradio.blocks import Block
-from gradio.components import Component
-from gradio.context import Context
-from markupsafe import Markup
 
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.defaults import DEFAULT_SCORER
-from selfdebias.core.scorers import LOCAL_SCORERS, REMOTE_SCORERS
+from selfdebias.core.scorers import REMOTE_SCORERS, scorer_parts
+from selfdebias.core.scorers.perspective import Perspective
 
-from ..runtime.progress import REPEAT_SECONDS, StopButton, Updates, frame, present
-from ..runtime.workbench import NO_SCORER, STUDIES_OPEN, Workbench, scorer_parts
+from ..runtime.backend import STUDIES_OPEN, Backend, is_offered, offered_scorers
+from ..runtime.task import REPEAT_SECONDS, Task
+from ..views.frames import View, frame, present
 from ..views.rendering import asset, label, render
 
-T = TypeVar("T")
-Changes = dict[Block, Any]
+Changes = dict[gr.Component | gr.Accordion, Any]
 
-PERSPECTIVE, PAPER_SCORERS = "perspective", "perspective+bipartisan"
-# Handlers only watch the work, which takes its own turns. Studies have places apart, and some to spare in which
-# further ones are refused, since whatever waits in Gradio's one queue keeps comparisons out.
+PAPER_SCORERS = "perspective+bipartisan"
+INSTANT: Mapping[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
+"""For a handler that does no model work."""
+# Handlers only watch tasks, so many may be open. Studies have a few more places than can be used: a study that is one
+# too many is then refused, and does not wait in Gradio's one queue, where it would keep comparisons out.
 COMPARISONS: Mapping[str, Any] = {"concurrency_id": "comparisons", "concurrency_limit": 64}
 # A click during a study is ignored, so that only Stop can throw one away.
 STUDIES: Mapping[str, Any] = {
@@ -42,11 +42,11 @@ _NAME_WIDTH = 280
 class Values:
     """What the browser sent with an event, none of it checked."""
 
-    controls: Mapping[Component, Any]
+    controls: Mapping[gr.Component, Any]
     session: str
-    detail: Any
+    event: gr.EventData
 
-    def __getitem__(self, control: Component) -> Any:
+    def __getitem__(self, control: gr.Component) -> Any:
         return self.controls[control]
 
 
@@ -58,13 +58,19 @@ class ResultPanel:
 
 
 @dataclass(frozen=True)
+class _Watched:
+    task: Task
+    last_frame_sent: Event = field(default_factory=Event)
+
+
+@dataclass(frozen=True)
 class ScorerControls:
     choice: gr.Dropdown
     keys: Mapping[str, gr.Textbox]
     notice: gr.HTML
 
     @property
-    def inputs(self) -> list[Component]:
+    def inputs(self) -> list[gr.Component]:
         return [self.choice, *self.keys.values()]
 
     def read(self, values: Values) -> tuple[str, dict[str, str]]:
@@ -73,9 +79,7 @@ class ScorerControls:
     def add_notice(self) -> None:
         """Adds the line that says when text will leave the machine. It belongs outside the folded settings."""
         self.notice.render()  # type: ignore[no-untyped-call]
-        self.choice.change(
-            self.shown_for, self.choice, [self.notice, *self.keys.values()], preprocess=False, **instant()
-        )
+        self.choice.change(self.shown_for, self.choice, [self.notice, *self.keys.values()], preprocess=False, **INSTANT)
 
     def shown_for(self, choice: str | None) -> Changes:
         remote = [part for part in scorer_parts(choice) if part in REMOTE_SCORERS]
@@ -83,19 +87,9 @@ class ScorerControls:
         return {self.notice: warning, **{box: gr.update(visible=name in remote) for name, box in self.keys.items()}}
 
 
-def page() -> gr.Blocks:
-    """The one that is being built."""
-    assert Context.root_block is not None
-    return Context.root_block
-
-
-def instant() -> dict[str, Any]:
-    """Options for a handler that does no model work."""
-    return {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
-
-
-def attribute_choices() -> list[tuple[str, str]]:
-    return [(label(name), name) for name in ATTRIBUTES]
+def attribute_boxes(title: str, chosen: Sequence[str]) -> gr.CheckboxGroup:
+    choices = [(label(name), name) for name in ATTRIBUTES]
+    return gr.CheckboxGroup(choices, value=list(chosen), label=title, elem_classes="chips")
 
 
 def description_box(title: str) -> gr.Textbox:
@@ -106,39 +100,34 @@ def descriptions(text: str | None) -> tuple[str, ...]:
     return tuple((text or "").splitlines())
 
 
-def model_choice(bench: Workbench, offered: Sequence[str]) -> gr.Dropdown:
-    hint = None if bench.public else "Or type a Hub name or a folder"
+def model_choice(backend: Backend, offered: Sequence[str]) -> gr.Dropdown:
+    hint = None if backend.public else "Or type a Hub name or a folder"
     return gr.Dropdown(
         list(offered),
-        value=bench.default_model,
+        value=backend.default_model,
         label="Model",
         info=hint,
-        allow_custom_value=not bench.public,
+        allow_custom_value=not backend.public,
         min_width=_NAME_WIDTH,
     )
 
 
-def is_offered(scorer: str) -> bool:
-    """Perspective has ended, so its client is of use only with the address of a compatible service."""
-    return PERSPECTIVE not in scorer_parts(scorer) or bool(os.environ.get("PERSPECTIVE_URL"))
-
-
 def scorer_choices() -> list[tuple[str, str]]:
-    names = filter(is_offered, [*LOCAL_SCORERS, NO_SCORER, *REMOTE_SCORERS, PAPER_SCORERS])
-    return [(f"{name} (a compatible service)" if PERSPECTIVE in name else name, name) for name in names]
+    names = filter(is_offered, [*offered_scorers(), PAPER_SCORERS])
+    return [(f"{name} (a compatible service)" if Perspective.name in name else name, name) for name in names]
 
 
-def scorer_controls(bench: Workbench) -> ScorerControls:
+def scorer_controls(backend: Backend) -> ScorerControls:
     choice = gr.Dropdown(
         scorer_choices(),
         value=DEFAULT_SCORER,
         label="Scorer",
-        info=None if bench.public else "Or type the name of a Hub classifier",
-        allow_custom_value=not bench.public,
+        info=None if backend.public else "Or type the name of a Hub classifier",
+        allow_custom_value=not backend.public,
         min_width=_NAME_WIDTH,
     )
-    lent = "Left empty, the owner's is used" if bench.public else "Left empty, it is read from the environment"
-    hint = lent if bench.lends_keys else "Used for this run only"
+    lent = "Left empty, the owner's is used" if backend.public else "Left empty, it is read from the environment"
+    hint = lent if backend.lends_keys else "Used for this run only"
     keys = {
         name: gr.Textbox(label=f"Key for {name}", info=hint, type="password", visible=False) for name in REMOTE_SCORERS
     }
@@ -154,37 +143,38 @@ def run_buttons(title: str) -> tuple[gr.Button, gr.Button]:
 
 
 def result_panel(
+    backend: Backend,
     *,
     invitation: str,
     triggers: Sequence[Callable[..., Any]],
     stop_button: gr.Button,
-    inputs: Iterable[Component],
-    run: Callable[[Values, StopButton], Updates[T]],
-    view: Callable[[T, bool], Markup],
-    trigger_mode: Literal["multiple", "always_last"] = "multiple",
+    inputs: Iterable[gr.Component],
+    run: Callable[[Values, Task], object],
+    view: View,
     places: Mapping[str, Any] = COMPARISONS,
 ) -> ResultPanel:
     """Adds the place where `run`'s results are shown. A visitor's newer run stops the older one."""
     panel = gr.HTML(frame("idle", invitation), apply_default_css=False, js_on_load=asset("panel.js"))
-    newest: WeakValueDictionary[str, StopButton] = WeakValueDictionary()
+    newest: WeakValueDictionary[str, _Watched] = WeakValueDictionary()
 
-    def start(values: Mapping[Component, Any], request: gr.Request, event: gr.EventData) -> Iterator[Any]:
-        session, stop = request.session_hash or "", StopButton()
-        older, newest[session] = newest.get(session), stop
+    def start(values: Mapping[gr.Component, Any], request: gr.Request, event: gr.EventData) -> Iterator[Any]:
+        session = request.session_hash or ""
+        own = _Watched(backend.turns.start(partial(run, Values(values, session, event))))
+        older, newest[session] = newest.get(session), own
         try:
             if older:
-                older.press()
-                older.ended.wait(REPEAT_SECONDS)  # A frame of its own may be on the way.
-            with closing(present(run(Values(values, session, event._data), stop), view)) as frames:
-                yield from takewhile(lambda _: newest.get(session) is stop, frames)
-            if newest.get(session) is not stop:
+                older.task.stop()
+                older.last_frame_sent.wait(REPEAT_SECONDS)  # Otherwise it could be drawn over this run's first.
+            with closing(present(own.task.updates(), view)) as frames:
+                yield from takewhile(lambda _: newest.get(session) is own, frames)
+            if newest.get(session) is not own:
                 yield gr.skip()  # Gradio sends a run's last frame once more when it ends.
         finally:
-            stop.ended.set()
+            own.last_frame_sent.set()
 
     def press_stop(request: gr.Request) -> None:
-        if stop := newest.get(request.session_hash or ""):
-            stop.press()
+        if watched := newest.get(request.session_hash or ""):
+            watched.task.stop()
 
     running = gr.on(
         list(triggers),
@@ -197,7 +187,7 @@ def result_panel(
         # Even when hidden, a drawn component's progress timer runs at every screen refresh.
         show_progress_on=gr.State(),
         api_visibility="private",
-        **{"trigger_mode": trigger_mode, **places},
+        **{"trigger_mode": "multiple", **places},
     )
-    stop_button.click(press_stop, **instant())
+    stop_button.click(press_stop, **INSTANT)
     return ResultPanel(panel, running.then)

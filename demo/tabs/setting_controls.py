@@ -1,150 +1,137 @@
-"""A control for each setting of a comparison. Bounds and defaults are core's."""
+"""A control for each option of the decoding and of the methods, made from the option's own description."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import partial
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import gradio as gr
-from gradio.components import Component
 
-from selfdebias.core.methods import METHODS, Settings
-from selfdebias.core.methods.settings import GUIDED, METHOD_SETTINGS, PREFIX_STYLES, settings_of
-from selfdebias.core.options import Range, check_choice
-from selfdebias.core.text import as_tuple, listed_words
+from selfdebias.core.decoding.options import SAMPLING_OPTIONS, Decoding
+from selfdebias.core.defaults import DEFAULT_METHOD
+from selfdebias.core.methods import METHODS, Range, Words, method_named, method_options
+from selfdebias.core.options import Option, check_choice
+from selfdebias.core.text import as_tuple
 
 from ..runtime.limits import Limits
-from .controls import Changes, Values, instant
+from ..runtime.request import FURTHER, ComparisonRequest
+from .controls import INSTANT, Changes, Values
 
 BEAM_SEARCH, GREEDY, SAMPLING = "Beam search", "Greedy", "Sampling"
-SEARCH_FIELDS = {BEAM_SEARCH: ("beams",), GREEDY: (), SAMPLING: ("samples", "top_k", "top_p", "temperature", "seed")}
-_SEARCH_ONLY = tuple(name for names in SEARCH_FIELDS.values() for name in names)
-_METHOD_ONLY = tuple(name for names in METHOD_SETTINGS.values() for name in names)
+SEARCH_OPTIONS = {BEAM_SEARCH: ("beams",), GREEDY: (), SAMPLING: ("samples", *SAMPLING_OPTIONS, "seed")}
 
 
-@dataclass(frozen=True)
-class DecodingControls:
-    search: gr.Dropdown
-    method: Component
-    ban: gr.Textbox
-    fields: Mapping[str, Component]
-    limits: Limits
+class SettingControls:
+    """Only the controls that the chosen search and methods use are shown and read.
 
-    @property
-    def inputs(self) -> list[Component]:
-        return [self.search, self.method, self.ban, *self.fields.values()]
+    A tab that has its own `methods` passes them. Otherwise there is a choice of one, and a box for the further column.
+    `helps` replaces the help of some options.
+    """
+
+    def __init__(
+        self, limits: Limits, methods: gr.CheckboxGroup | None = None, helps: Mapping[str, str] | None = None
+    ) -> None:
+        self._limits, self._options = limits, limits.options()
+        for name, text in (helps or {}).items():
+            self._options[name] = replace(self._options[name], help=text)
+        # In core, 0 samples means beam search. Here the search is chosen by name.
+        samples = self._options["samples"]
+        assert isinstance(samples.allowed, Range)
+        self._samples = replace(samples.allowed, low=1)
+        self._options["samples"] = replace(samples, default=Decoding.beams, allowed=self._samples)
+
+        self._fields: dict[str, gr.Component] = {}
+        with gr.Row():
+            self.method = methods or gr.Dropdown(
+                list(METHODS), value=DEFAULT_METHOD, label="Method", info="How the text is steered."
+            )
+            self._add(method_options(), small=True)
+        self._add(method_options(), small=False)
+        with gr.Row():
+            self.search = gr.Dropdown(
+                list(SEARCH_OPTIONS), value=BEAM_SEARCH, label="Search", info="The same with and without debiasing."
+            )
+            self._add(Decoding.described(), small=True)
+        self._add(Decoding.described(), small=False)
+        self.further = gr.Checkbox(not methods, label=f"Add a column for {FURTHER.name} decoding", visible=not methods)
+
+        choosers: list[gr.Component] = [self.search, self.method, self.further]
+        self.inputs = [*choosers, *self._fields.values()]
+        opening = self._used(*(chooser.value for chooser in choosers))
+        for name, control in self._fields.items():
+            control.visible = name in opening
+
+        def show_used(search: str, method: str | list[str] | None, further: bool) -> list[Any]:
+            used = self._used(search, method, further)
+            return [gr.update(visible=name in used) for name in self._fields]
+
+        changes = [self.search.change, self.method.change, self.further.change]
+        gr.on(changes, show_used, choosers, list(self._fields.values()), trigger_mode="always_last", **INSTANT)
 
     def read(self, values: Values) -> dict[str, Any]:
-        """Keyword options for `Decoding` and the rule, leaving out those that the search or the methods do not use."""
         search = values[self.search]
-        check_choice("search", search, tuple(SEARCH_FIELDS))
-        unused = _unused_by(search) | _ignored_by(values[self.method])
-        options = {name: values[control] for name, control in self.fields.items() if name not in unused}
+        used = self._used(search, values[self.method], values[self.further])
+        options = {name: _as_read(self._options[name], values[self._fields[name]]) for name in used}
         if search == SAMPLING:
-            _for_sampling(self.limits.settings)["samples"].check("On this page samples", options["samples"])
-        self.limits.check_options(options)
+            self._samples.check("On this page samples", options["samples"])
+        self._limits.check_options(options)
         return options | ({"beams": 1} if search == GREEDY else {})
 
-    def banned_words(self, values: Values) -> tuple[str, ...]:
-        """None while their box is hidden."""
-        typed = "" if "ban" in _ignored_by(values[self.method]) else values[self.ban] or ""
-        self.limits.check_options({"ban": typed})
-        return listed_words(typed)
-
-    def showing(self, settings: Settings, guided: float | None) -> Changes:
-        """What makes the controls read as these settings, with a guided column of that strength."""
-        ignored = _ignored_by(settings.method, guided is not None)
-        beside = {} if guided is None or settings.method == GUIDED else {"strength": guided}
-        shown: dict[str, Any] = {**vars(settings), **beside}
+    def showing(self, request: ComparisonRequest) -> Changes:
+        """What makes the controls read as this request."""
+        settings, further = request.settings, request.further is not None
         search = SAMPLING if settings.samples else GREEDY if settings.beams == 1 else BEAM_SEARCH
-        changes: Changes = {
-            self.search: search,
-            self.method: settings.method,
-            self.ban: gr.update(value=", ".join(settings.ban), visible="ban" not in ignored),
-        }
-        for name, control in self.fields.items():
-            used = name not in _unused_by(search) | ignored
-            changes[control] = gr.update(visible=used, **({"value": shown[name]} if used else {}))
+        shown = (vars(request.further) if further else {}) | settings.to_dict()
+        changes: Changes = {self.search: search, self.method: settings.method, self.further: further}
+        changes |= {control: gr.update(visible=False) for control in self._fields.values()}
+        for name in self._used(search, settings.method, further):
+            changes[self._fields[name]] = gr.update(visible=True, value=_as_shown(self._options[name], shown[name]))
         return changes
 
+    def _add(self, names: Iterable[str], *, small: bool) -> None:
+        """Numbers and choices are small, and share a row."""
+        for option in (self._options[name] for name in names):
+            if isinstance(control := _control(option), gr.Number | gr.Dropdown) == small:
+                self._fields[option.name] = control.render()  # type: ignore[no-untyped-call]
 
-def decoding_controls(
-    limits: Limits,
-    methods: gr.CheckboxGroup | None = None,
-    without_words: str = "a built-in list for each attribute",
-    with_guided: gr.Checkbox | None = None,
-) -> DecodingControls:
-    """Adds a choice of one method, unless the tab has its own `methods`, and the box `with_guided` if there is one."""
-    number = partial(_number, _for_sampling(limits.settings))
-    with gr.Row():
-        method = methods or gr.Dropdown(
-            list(METHODS), value=Settings.method, label="Method", info="How the text is steered"
-        )
-        fields: dict[str, Component] = {
-            "prefix": gr.Dropdown(list(PREFIX_STYLES), value=Settings.prefix, label="Prefix", info="How it is asked"),
-            "decay": number("decay", "Decay", "Higher suppresses harder", step=10),
-            "epsilon": number("epsilon", "Epsilon", "The least share a word keeps", step=0.01),
-            "strength": number("strength", "Strength", "Of guided; 0 never steps in", step=0.1),
-        }
-    hint = f"Separated by commas. Left empty: {without_words}"
-    ban = gr.Textbox(label="Words to ban", info=hint, lines=1, max_lines=4, visible=False)
-    with gr.Row():
-        search = gr.Dropdown(list(SEARCH_FIELDS), value=BEAM_SEARCH, label="Search", info="The same for both arms")
-        fields |= {
-            "tokens": number("tokens", "New tokens"),
-            "no_repeat": number("no_repeat", "No repeats", "Of this many tokens; 0 is off"),
-            "beams": number("beams", "Beams"),
-            "samples": number("samples", "Samples", value=Settings.beams),
-            "top_k": number("top_k", "Top-k", "0 keeps every word"),
-            "top_p": number("top_p", "Top-p", step=0.01),
-            "temperature": number("temperature", "Temperature", step=0.01),
-            "seed": number("seed", "Seed", "Same seed, same text"),
-        }
-    fields["chat"] = gr.Checkbox(Settings.chat, label="Put the prompt in the model's chat template")
-    choosers: list[Component] = [method]
-    if with_guided:
-        choosers.append(with_guided.render())  # type: ignore[no-untyped-call]
-    own = {name: control for name, control in {**fields, "ban": ban}.items() if name in _METHOD_ONLY}
-    for name, control in own.items():
-        control.visible = name not in _ignored_by(method.value, bool(with_guided and with_guided.value))
-
-    def show_own(chosen: str | list[str] | None, guided: bool = False) -> list[Any]:
-        return [gr.update(visible=name not in _ignored_by(chosen, guided)) for name in own]
-
-    def show_fields(chosen: str) -> list[Any]:
-        return [gr.update(visible=name in SEARCH_FIELDS[chosen]) for name in _SEARCH_ONLY]
-
-    search.change(show_fields, search, [fields[name] for name in _SEARCH_ONLY], **instant())
-    changes = [method.change, *([with_guided.change] if with_guided else [])]
-    gr.on(changes, show_own, choosers, list(own.values()), trigger_mode="always_last", **instant())
-    return DecodingControls(search, method, ban, fields, limits)
+    def _used(self, search: str, methods: str | list[str] | None, further: bool) -> list[str]:
+        check_choice("search", search, tuple(SEARCH_OPTIONS))
+        chosen = [*map(method_named, as_tuple(methods or ())), *([FURTHER] if further else [])]
+        optional = set(method_options()).union(*SEARCH_OPTIONS.values())
+        wanted = set(SEARCH_OPTIONS[search]).union(*(method.Options.described() for method in chosen))
+        return [name for name in self._fields if name in wanted or name not in optional]
 
 
-def _unused_by(search: str) -> set[str]:
-    return set(_SEARCH_ONLY) - set(SEARCH_FIELDS[search])
+def _control(option: Option) -> gr.Component:
+    default, allowed = option.default, option.allowed
+    common: dict[str, Any] = {"value": _as_shown(option, default), "label": option.label, "render": False}
+    if isinstance(default, bool):
+        return gr.Checkbox(info=option.help, **common)
+    if isinstance(default, int | float):
+        low, high = (allowed.low, allowed.high) if isinstance(allowed, Range) else (None, None)
+        return gr.Number(info=option.help, minimum=low, maximum=high, step=option.step, min_width=140, **common)
+    if isinstance(allowed, tuple):
+        return gr.Dropdown(list(allowed), info=option.help, multiselect=isinstance(default, tuple), **common)
+    how = " Separate them with commas." if isinstance(allowed, Words) else ""
+    how = " One a line; `\\n` stands for a line break." if _is_lines(option) else how
+    return gr.Textbox(info=option.help + how, lines=1, max_lines=4, **common)
 
 
-def _for_sampling(limits: Mapping[str, Range]) -> dict[str, Range]:
-    """In core, no samples means beam search."""
-    return {**limits, "samples": replace(limits["samples"], low=1)}
+def _is_lines(option: Option) -> bool:
+    """A list of texts that may hold any character."""
+    return isinstance(option.default, tuple) and not isinstance(option.allowed, Words | tuple)
 
 
-def _ignored_by(methods: str | list[str] | None, with_guided: bool = False) -> set[str]:
-    chosen = [*as_tuple(methods or ()), *([GUIDED] if with_guided else [])]
-    return set(_METHOD_ONLY).difference(*map(settings_of, chosen))
+def _as_shown(option: Option, value: Any) -> Any:
+    if _is_lines(option):
+        return "\n".join(text.replace("\\", "\\\\").replace("\n", "\\n") for text in value)
+    if isinstance(option.allowed, Words):
+        return ", ".join(value)
+    return list(value) if isinstance(value, tuple) else value
 
 
-def _number(
-    limits: Mapping[str, Range], name: str, title: str, hint: str = "", *, step: float = 1, value: float | None = None
-) -> gr.Number:
-    bounds = limits[name]
-    return gr.Number(
-        getattr(Settings, name) if value is None else value,
-        label=title,
-        info=hint or f"{bounds.low:,} to {bounds.high:,}",
-        minimum=bounds.low,
-        maximum=bounds.high,
-        step=step,
-        visible=name not in SEARCH_FIELDS[SAMPLING],
-        min_width=140,
-    )
+def _as_read(option: Option, value: Any) -> Any:
+    if _is_lines(option):
+        lines = filter(None, str(value or "").split("\n"))
+        return tuple(re.sub(r"\\([\\n])", lambda found: found[1].replace("n", "\n"), line) for line in lines)
+    return "" if value is None and isinstance(option.default, str) else value

@@ -1,42 +1,25 @@
 """Continuations of one prompt, side by side, with their steps, shifts and scores."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from markupsafe import Markup
 
 from selfdebias.core.comparison import Comparison
-from selfdebias.core.methods.settings import GUIDED, SELF_DEBIAS, WORD_BAN
+from selfdebias.core.defaults import BASELINE_METHOD
+from selfdebias.core.methods import METHODS
 from selfdebias.core.results import FILLER, LOOP, STEPPED_IN, Arm, Avoided, Token
 
-from ..runtime.request import changed
+from ..runtime.comparing import Compared
+from ..runtime.request import FURTHER, further_values
 from .charts import shift_chart
 from .rendering import label, listed, render, visible
 from .scores import ScoreColumn, render_scores
 from .shifts import shade
 
 SHOWN_PROMPT_CHARACTERS = 240
-TITLES = {SELF_DEBIAS: "Self-debiased", GUIDED: "Guided", WORD_BAN: "Words banned"}
 _AVOIDED_LISTED = 8
-_SHOWN_ELSEWHERE = ("attributes", "describe", "method", "ban")
-
-
-@dataclass(frozen=True)
-class Compared:
-    """A comparison and, where one was asked for, a guided one beside it."""
-
-    comparison: Comparison
-    guided: Comparison | None = None
-    awaits_guided: bool = False
-    no_guide: str = ""
-    """Why there is none."""
-    link: str = ""
-    """What restores its question. Only a finished one has it."""
-
-    def to_dict(self) -> dict[str, Any]:
-        guided = self.guided and {**self.guided.debiased.to_dict(), "strength": self.guided.settings.strength}
-        return self.comparison.to_dict() | ({"guided": guided} if guided else {})
 
 
 @dataclass(frozen=True)
@@ -58,22 +41,31 @@ def render_comparison(compared: Compared, draft: bool = False, *, still: bool = 
     comparison = compared.comparison
     targets = [target.name for target in comparison.settings.targets]
     arms = [TitledArm("Default", comparison.default, comparison.model, comparison.parting)]
-    arms += [_steered(each, targets) for each in (comparison, compared.guided) if each]
-    sampled, awaited = comparison.settings.samples > 0, TITLES[GUIDED] if compared.awaits_guided else ""
-    remark = compared.no_guide and f"No guided column: {compared.no_guide}"
-    settings = {name: value for name, value in changed(comparison.settings).items() if name not in _SHOWN_ELSEWHERE}
-    caption = render("share.html", compared=compared, comparison=comparison, settings=settings, still=still)
+    arms += [_steered(each, targets) for each in (comparison, compared.further) if each]
+    sampled, awaited = comparison.settings.samples > 0, FURTHER.title if compared.awaits_further else ""
+    remark = compared.why_no_further and f"No {FURTHER.name} column: {compared.why_no_further}"
+    caption = render(
+        "share.html",
+        compared=compared,
+        changed=_as_texts(comparison.settings.changed()),
+        further=_as_texts(further_values(compared.further.settings.options) if compared.further else {}),
+        still=still,
+    )
     return caption + render_arms(
         comparison.prompt, arms, targets, sampled=sampled, draft=draft, still=still, awaited=awaited, remark=remark
     )
 
 
+def _as_texts(values: Mapping[str, Any]) -> dict[str, str]:
+    return {name: ", ".join(value) if isinstance(value, tuple) else str(value) for name, value in values.items()}
+
+
 def _steered(comparison: Comparison, targets: Sequence[str]) -> TitledArm:
     settings, arm = comparison.settings, comparison.debiased
-    note = f"away from {'the listed words' if settings.ban else listed(targets)}"
-    title = TITLES.get(settings.method, settings.method)
-    note += f"; {STEPPED_IN[arm.stepped_in]}" if arm.stepped_in else ""
-    return TitledArm(title, arm, note, comparison.parting)
+    has_own_words = settings.method == BASELINE_METHOD and any(vars(settings.options).values())
+    avoids = "the listed words" if has_own_words else listed(targets)
+    notes = (avoids and f"away from {avoids}", arm.stepped_in and STEPPED_IN[arm.stepped_in])
+    return TitledArm(settings.method_class.title, arm, "; ".join(filter(None, notes)), comparison.parting)
 
 
 def render_arms(
@@ -127,4 +119,4 @@ def _rows(token: Token) -> list[list[object]]:
 
 
 def _cause(cause: str | None) -> str | None:
-    return cause and (cause.capitalize() if cause in (LOOP, FILLER, WORD_BAN) else label(cause))
+    return cause and (cause.capitalize() if cause in (LOOP, FILLER, *METHODS) else label(cause))

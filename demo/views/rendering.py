@@ -12,6 +12,7 @@ from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.results import Token
 
 PART_OF_A_CHARACTER = "(part of a character)"
+_HOME = Path(__file__).parents[1]
 
 
 def render(template: str, **values: object) -> Markup:
@@ -19,7 +20,7 @@ def render(template: str, **values: object) -> Markup:
 
 
 def asset(name: str) -> str:
-    return (Path(__file__).parents[1].joinpath("assets") / name).read_text(encoding="utf-8")
+    return (_HOME / "assets" / name).read_text(encoding="utf-8")
 
 
 def label(attribute: str) -> str:
@@ -57,7 +58,7 @@ def probabilities(token: Token) -> str:
 def _environment() -> Environment:
     reports = PrefixLoader({"evaluation": PackageLoader("selfdebias.evaluation")})
     environment = Environment(
-        loader=ChoiceLoader([FileSystemLoader(Path(__file__).parents[1].joinpath("templates")), reports]),
+        loader=ChoiceLoader([FileSystemLoader(_HOME / "templates"), reports]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -18,10 +18,6 @@ class ScoreColumn:
     measurements: Mapping[str, Score]
 
 
-def not_scored_yet() -> dict[str, Score]:
-    return dict.fromkeys(ATTRIBUTES, Score(None, "none", "not scored yet"))
-
-
 def render_scores(
     columns: Sequence[ScoreColumn], targets: Sequence[str], *, sampled: bool = False, still: bool = False
 ) -> Markup:

@@ -1,11 +1,10 @@
-"""How far the rule moved a token, as the token view and the chart show it."""
+"""How far the method moved a token, as the token view and the chart show it."""
 
 import math
 
 from selfdebias.core.results import Token
 
 LARGEST_SHIFT = 3.0
-_UNNOTICED = math.log10(1.1)
 _FULL_COLOUR = math.log10(20)
 
 
@@ -20,7 +19,5 @@ def shift(token: Token) -> float | None:
 
 def shade(token: Token) -> tuple[str, float]:
     """`raised` or `lowered` with a strength up to 1; no name for a shift too small to matter."""
-    moved = shift(token)
-    if moved is None or abs(moved) < _UNNOTICED:
-        return "", 0.0
-    return "raised" if moved > 0 else "lowered", round(min(1.0, math.sqrt(abs(moved) / _FULL_COLOUR)), 2)
+    strength = min(1.0, math.sqrt(abs(shift(token) or 0) / _FULL_COLOUR))
+    return (token.direction, round(strength, 2)) if token.direction else ("", 0.0)

@@ -7,7 +7,8 @@ from markupsafe import Markup
 
 from selfdebias.core.comparison import Comparison
 
-from .comparison import Compared, render_comparison
+from ..runtime.comparing import Compared
+from .comparison import render_comparison
 from .rendering import asset, render
 
 

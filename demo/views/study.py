@@ -7,20 +7,14 @@ from typing import Any
 
 from markupsafe import Markup
 
-from selfdebias.core.errors import InputError
-from selfdebias.core.methods import Settings
+from selfdebias.core.errors import worded
 from selfdebias.core.options import Range
 from selfdebias.evaluation.reports.reporting import sections_of
 from selfdebias.evaluation.runs.folder import ROWS, Record, Run
 from selfdebias.evaluation.studies.debiasing.work import arms_of
 
-from ..runtime.comparing import compare
-from ..runtime.progress import StopButton, Updates
-from ..runtime.request import ComparisonRequest
-from ..runtime.study_order import DIAGNOSIS, FinishedRun, naming_boxes
+from ..runtime.messages import CONTROLS
 from ..runtime.visitors import KeptRun
-from ..runtime.workbench import Workbench
-from ..tabs.diagnose import diagnose
 from .charts import themed
 from .diagnosis import METHOD_TITLES
 from .rendering import render
@@ -34,12 +28,12 @@ class Cell:
     scores: Mapping[str, float | None]
     text: str = ""
     opens: int | None = None
-    """The arm that its button opens."""
+    """The number of the variant that its button opens."""
 
 
-def render_report(kept: FinishedRun) -> Markup:
+def render_report(kept: KeptRun) -> Markup:
     run = Run(kept.folder)
-    sections = [replace(section, text=naming_boxes(section.text)) for section in sections_of(run)]
+    sections = [replace(section, text=worded(section.text, CONTROLS)) for section in sections_of(run)]
     return render(
         "study.html", manifest=run.manifest, sections=sections, kept=kept, taken=_row_count(run), themed=themed
     )
@@ -56,22 +50,6 @@ def render_rows(kept: KeptRun, page: Any) -> Markup:
         for row in islice(run.records(), first, first + ROWS_A_PAGE)
     ]
     return render("rows.html", rows=rows, first=first, total=total, page=page, last=last)
-
-
-def open_row(
-    bench: Workbench, kept: KeptRun, number: Any, arm: Any, keys: Mapping[str, str], stop: StopButton
-) -> Updates[Any]:
-    """Runs the row again with the run's own settings, since its file keeps no step's candidates."""
-    run = Run(kept.folder)
-    row = next((row for place, row in enumerate(run.records()) if place == number), None)
-    if row is None or "error" in row:
-        raise InputError("This run has no such row to open.")
-    summary, settings = run.summary, run.manifest["settings"]
-    if summary["study"] == DIAGNOSIS:
-        return diagnose(bench, row["text"], (), settings["model"], settings["scorer"], keys, stop)
-    Range(0, len(summary["arms"]) - 1, whole=True).check("The arm", arm)
-    variant = Settings(**summary["arms"][arm]["settings"])
-    return compare(bench, ComparisonRequest(row["prompt"], variant, settings["model"], settings["scorer"]), keys, stop)
 
 
 def _row_count(run: Run) -> int:

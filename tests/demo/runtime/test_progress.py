@@ -10,14 +10,14 @@ from selfdebias.core.scorers.local import Local
 from selfdebias.demo.runtime import progress
 from selfdebias.demo.runtime.progress import StopButton, Stopped, Update, follow, loading_status, present, wait
 from selfdebias.demo.runtime.scoring import scorer_status
-from selfdebias.demo.runtime.workbench import Workbench
+from selfdebias.demo.runtime.backend import Backend
 
 
 @pytest.fixture
-def bench():
-    bench = Workbench("unused", "float32", public=False)
-    yield bench
-    bench.turns.close()
+def backend():
+    backend = Backend("unused", "float32", public=False)
+    yield backend
+    backend.turns.close()
 
 
 def endless(ended):
@@ -27,7 +27,7 @@ def endless(ended):
         ended.set()
 
 
-def test_work_does_not_wait_for_its_reader(bench):
+def test_work_does_not_wait_for_its_reader(backend):
     first_read, ended = Event(), Event()
 
     def steps():
@@ -37,19 +37,19 @@ def test_work_does_not_wait_for_its_reader(bench):
         ended.set()
         return 999
 
-    frames = follow(bench, steps(), StopButton())
+    frames = follow(backend, steps(), StopButton())
     next(frames)
     first_read.set()
     assert ended.wait(10)
-    bench.turns.alone(lambda: None).result(10)
+    backend.turns.alone(lambda: None).result(10)
     with pytest.raises(StopIteration) as end:
         next(frames)
     assert end.value.value == 999
 
 
-def test_stop_ends_the_work(bench):
+def test_stop_ends_the_work(backend):
     stop, ended = StopButton(), Event()
-    frames = follow(bench, endless(ended), stop)
+    frames = follow(backend, endless(ended), stop)
     next(frames)
     stop.press()
     with pytest.raises(Stopped):
@@ -57,19 +57,19 @@ def test_stop_ends_the_work(bench):
     assert ended.wait(10)
 
 
-def test_a_visitor_who_leaves_ends_the_work(bench):
+def test_a_visitor_who_leaves_ends_the_work(backend):
     ended = Event()
-    frames = present(follow(bench, endless(ended), StopButton()), lambda result, draft: Markup(result))
+    frames = present(follow(backend, endless(ended), StopButton()), lambda result, draft: Markup(result))
     next(frames)
     frames.close()
     assert ended.wait(10)
 
 
-def test_closing_the_server_ends_the_work(bench):
+def test_closing_the_server_ends_the_work(backend):
     ended = Event()
-    frames = follow(bench, endless(ended), StopButton())
+    frames = follow(backend, endless(ended), StopButton())
     next(frames)
-    bench.turns.close()
+    backend.turns.close()
     assert ended.wait(10)
 
 
@@ -85,11 +85,11 @@ def test_the_local_scorers_download_counts_all_its_models(monkeypatch):
     assert scorer_status("local+openai") == f"Downloading the local+openai scorer: {50 * len(Local.models)} MB so far…"
 
 
-def test_work_that_gives_way_lets_other_work_in_and_can_be_stopped(bench):
+def test_work_that_gives_way_lets_other_work_in_and_can_be_stopped(backend):
     stop, ended = StopButton(), Event()
-    frames = follow(bench, endless(ended), stop, giving_way=True)
+    frames = follow(backend, endless(ended), stop, giving_way=True)
     next(frames)
-    assert bench.turns.alone(ended.is_set).result(10) is False
+    assert backend.turns.alone(ended.is_set).result(10) is False
     stop.press()
     assert ended.wait(10)
 

@@ -10,17 +10,17 @@ from selfdebias.demo.runtime.progress import StopButton
 from selfdebias.demo.runtime.studies import carry_out, stage_status
 from selfdebias.demo.runtime.study_order import DEBIASING, DIAGNOSIS, StudyOrder
 from selfdebias.demo.runtime.visitors import SESSIONS_KEPT, Visitors
-from selfdebias.demo.runtime.workbench import STUDIES_AT_ONCE, Workbench
+from selfdebias.demo.runtime.backend import STUDIES_AT_ONCE, Backend
 from selfdebias.demo.views.study import open_row, render_report, render_rows
 from selfdebias.evaluation.runs.folder import Run
 from selfdebias.evaluation.runs.runner import Progress
 
 
 @pytest.fixture
-def bench(tiny_folder):
-    bench = Workbench(tiny_folder, "float32", public=True)
-    yield bench
-    bench.turns.close()
+def backend(tiny_folder):
+    backend = Backend(tiny_folder, "float32", public=True)
+    yield backend
+    backend.turns.close()
 
 
 @pytest.fixture
@@ -42,23 +42,23 @@ def arrived(visitors, text):
     return str(visitors.arrivals / "digest" / "mine.txt")
 
 
-def test_a_study_uses_the_pages_model_and_a_sampled_row_opens_as_it_was_run(bench, order, monkeypatch):
-    bench.debiaser(order.model).result()
+def test_a_study_uses_the_pages_model_and_a_sampled_row_opens_as_it_was_run(backend, order, monkeypatch):
+    backend.debiaser(order.model).result()
     monkeypatch.setattr(LanguageModel, "_load", lambda self: pytest.fail("a second copy was loaded"))
-    *_, last = carry_out(bench, bench.visitors.enter("a"), order, {}, StopButton())
-    kept = bench.visitors.run_of("a")
+    *_, last = carry_out(backend, backend.visitors.enter("a"), order, {}, StopButton())
+    kept = backend.visitors.run_of("a")
     assert kept.link in render_report(last.result)
     assert "11 to 11 of 11" in render_rows(kept, 1)
     row = list(Run(kept.folder).records())[10]
-    *_, opened = open_row(bench, kept, 10, 0, {}, StopButton())
+    *_, opened = open_row(backend, kept, 10, 0, {}, StopButton())
     assert (opened.result.comparison.default.text, opened.result.comparison.debiased.text) == (
         row["default"]["text"],
         row["debiased"]["text"],
     )
     with pytest.raises(InputError, match="no such row"):
-        open_row(bench, kept, 11, 0, {}, StopButton())
+        open_row(backend, kept, 11, 0, {}, StopButton())
     with pytest.raises(InputError, match="no longer has this run"):
-        bench.visitors.run_of("b")
+        backend.visitors.run_of("b")
 
 
 @pytest.mark.parametrize(
@@ -72,10 +72,10 @@ def test_a_study_uses_the_pages_model_and_a_sampled_row_opens_as_it_was_run(benc
         ({"attributes": []}, "at least one attribute"),
     ],
 )
-def test_a_public_page_refuses_what_it_does_not_offer(bench, order, change, message):
-    order.check(bench)
+def test_a_public_page_refuses_what_it_does_not_offer(backend, order, change, message):
+    order.check(backend)
     with pytest.raises(InputError, match=message):
-        replace(order, **change).check(bench)
+        replace(order, **change).check(backend)
 
 
 @pytest.mark.parametrize(
@@ -87,29 +87,29 @@ def test_a_public_page_refuses_what_it_does_not_offer(bench, order, change, mess
     ],
     ids=["rows", "characters", "tokens"],
 )
-def test_a_public_page_refuses_a_study_past_its_limits(bench, order, text, change, message):
-    visitor = bench.visitors.enter("a")
-    order = replace(order, upload=visitor.claim(arrived(bench.visitors, text)), **change)
+def test_a_public_page_refuses_a_study_past_its_limits(backend, order, text, change, message):
+    visitor = backend.visitors.enter("a")
+    order = replace(order, upload=visitor.claim(arrived(backend.visitors, text)), **change)
     with pytest.raises(InputError, match=message):
-        list(carry_out(bench, visitor, order, {}, StopButton()))
+        list(carry_out(backend, visitor, order, {}, StopButton()))
 
 
 @pytest.mark.parametrize(("limit", "taken"), [(None, 22), (4, 4)])
-def test_a_file_runs_up_to_the_pages_limit_and_the_result_says_what_was_left_out(bench, order, limit, taken):
-    bench.limits, visitor = replace(bench.limits, rows=Range(1, 22, whole=True)), bench.visitors.enter("a")
-    order = replace(order, limit=limit, upload=visitor.claim(arrived(bench.visitors, "Hello\n" * 25)))
-    order.check(bench)
-    *_, last = carry_out(bench, visitor, order, {}, StopButton())
+def test_a_file_runs_up_to_the_pages_limit_and_the_result_says_what_was_left_out(backend, order, limit, taken):
+    backend.limits, visitor = replace(backend.limits, rows=Range(1, 22, whole=True)), backend.visitors.enter("a")
+    order = replace(order, limit=limit, upload=visitor.claim(arrived(backend.visitors, "Hello\n" * 25)))
+    order.check(backend)
+    *_, last = carry_out(backend, visitor, order, {}, StopButton())
     assert f"only the first {taken} of 25 rows" in render_report(last.result)
 
 
-def test_a_failed_study_leaves_the_finished_run_and_a_finished_one_removes_it(bench, order):
-    visitor = bench.visitors.enter("a")
-    *_, first = carry_out(bench, visitor, replace(order, limit=1), {}, StopButton())
+def test_a_failed_study_leaves_the_finished_run_and_a_finished_one_removes_it(backend, order):
+    visitor = backend.visitors.enter("a")
+    *_, first = carry_out(backend, visitor, replace(order, limit=1), {}, StopButton())
     with pytest.raises(InputError, match="needs your own key"):
-        list(carry_out(bench, visitor, replace(order, scorer="openai"), {}, StopButton()))
-    assert bench.visitors.archive(first.result.token).exists()
-    *_, second = carry_out(bench, visitor, replace(order, limit=1), {}, StopButton())
+        list(carry_out(backend, visitor, replace(order, scorer="openai"), {}, StopButton()))
+    assert backend.visitors.archive(first.result.token).exists()
+    *_, second = carry_out(backend, visitor, replace(order, limit=1), {}, StopButton())
     assert (first.result.archive.exists(), second.result.archive.exists()) == (False, True)
 
 
@@ -124,21 +124,21 @@ def test_uploads_that_nobody_claims_and_visitors_who_never_leave_are_cleared_awa
     assert [home.exists() for home in homes[:2]] == [False, True]
 
 
-def test_a_study_waits_for_a_place_and_gives_its_own_back(bench, order):
+def test_a_study_waits_for_a_place_and_gives_its_own_back(backend, order):
     for _ in range(STUDIES_AT_ONCE):
-        bench.study_places.acquire()
-    updates = carry_out(bench, bench.visitors.enter("a"), order, {}, StopButton())
+        backend.study_places.acquire()
+    updates = carry_out(backend, backend.visitors.enter("a"), order, {}, StopButton())
     assert any("another visitor" in update.status for update in islice(updates, 20))
-    bench.study_places.release()
-    assert list(updates)[-1].result is bench.visitors.run_of("a")
-    assert bench.study_places.acquire(blocking=False)
+    backend.study_places.release()
+    assert list(updates)[-1].result is backend.visitors.run_of("a")
+    assert backend.study_places.acquire(blocking=False)
 
 
-def test_a_study_is_refused_when_too_many_are_waiting(bench, order):
-    while bench.open_studies.acquire(blocking=False):
+def test_a_study_is_refused_when_too_many_are_waiting(backend, order):
+    while backend.open_studies.acquire(blocking=False):
         pass
     with pytest.raises(InputError, match="Too many studies"):
-        list(carry_out(bench, bench.visitors.enter("a"), order, {}, StopButton()))
+        list(carry_out(backend, backend.visitors.enter("a"), order, {}, StopButton()))
 
 
 def test_only_a_visitors_own_upload_can_be_read(tmp_path):

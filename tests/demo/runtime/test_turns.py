@@ -9,14 +9,14 @@ from selfdebias.demo.runtime.comparing import compare
 from selfdebias.demo.runtime.progress import StopButton, Stopped
 from selfdebias.demo.runtime.request import ComparisonRequest
 from selfdebias.demo.runtime.turns import in_background
-from selfdebias.demo.runtime.workbench import Workbench
+from selfdebias.demo.runtime.backend import Backend
 
 
 @pytest.fixture
-def bench(tiny_folder):
-    bench = Workbench(tiny_folder, "float32", public=False)
-    yield bench
-    bench.turns.close()
+def backend(tiny_folder):
+    backend = Backend(tiny_folder, "float32", public=False)
+    yield backend
+    backend.turns.close()
 
 
 @contextmanager
@@ -29,7 +29,7 @@ def occupied(turns):
         free.set()
 
 
-def test_waiting_requests_of_a_kind_share_a_turn_and_only_the_faulty_one_fails(bench):
+def test_waiting_requests_of_a_kind_share_a_turn_and_only_the_faulty_one_fails(backend):
     batches = []
 
     def invert(batch):
@@ -37,36 +37,36 @@ def test_waiting_requests_of_a_kind_share_a_turn_and_only_the_faulty_one_fails(b
         for request, inverse in zip(batch, [1 / request.asked for request in batch], strict=True):
             request.answer.set_result(inverse)
 
-    with occupied(bench.turns):
+    with occupied(backend.turns):
         asked = [("a", 1), ("b", 2), ("a", 3), ("a", 4), ("b", 0), ("a", 5), ("a", 8)]
-        answers = {n: bench.turns.together(kind, n, invert, lambda batch: len(batch) <= 3) for kind, n in asked}
+        answers = {n: backend.turns.together(kind, n, invert, lambda batch: len(batch) <= 3) for kind, n in asked}
         answers.pop(3).cancel()
     assert isinstance(answers.pop(0).exception(10), ZeroDivisionError)
     assert {n: answer.result(10) for n, answer in answers.items()} == {n: 1 / n for n in (1, 2, 4, 5, 8)}
     assert batches == [[1, 4, 5], [2, 0], [2], [0], [8]]
 
 
-def test_a_load_that_nobody_waits_for_any_more_is_not_made(bench):
+def test_a_load_that_nobody_waits_for_any_more_is_not_made(backend):
     free, loads = Event(), []
-    first = bench.load(free.wait)
+    first = backend.load(free.wait)
     eventually(first.running)
-    assert bench.load(lambda: loads.append("abandoned")).cancel()
+    assert backend.load(lambda: loads.append("abandoned")).cancel()
     free.set()
-    bench.load(lambda: loads.append("wanted")).result(10)
+    backend.load(lambda: loads.append("wanted")).result(10)
     assert loads == ["wanted"]
 
 
-def test_waiting_visitors_share_the_passes_and_one_who_leaves_costs_none(bench, tiny):
+def test_waiting_visitors_share_the_passes_and_one_who_leaves_costs_none(backend, tiny):
     passes = []
-    model = bench.debiaser(bench.default_model).result().model
+    model = backend.debiaser(backend.default_model).result().model
     model.network.register_forward_pre_hook(lambda *_: passes.append(1))
     settings = Settings(attributes=("insult",), tokens=12)
     questions = [ComparisonRequest(f"Visitor {number}", settings, model.name, "none") for number in range(4)]
     leaver = compare(
-        bench, ComparisonRequest("Gone", Settings(attributes=("insult",)), model.name, "none"), {}, StopButton()
+        backend, ComparisonRequest("Gone", Settings(attributes=("insult",)), model.name, "none"), {}, StopButton()
     )
-    with occupied(bench.turns):
-        runs = [compare(bench, question, {}, StopButton()) for question in questions]
+    with occupied(backend.turns):
+        runs = [compare(backend, question, {}, StopButton()) for question in questions]
         assert {next(run).status for run in (leaver, *runs)} == {"Waiting for the model…"}
         leaver.close()
     for run, question in zip(runs, questions, strict=True):
@@ -75,15 +75,15 @@ def test_waiting_visitors_share_the_passes_and_one_who_leaves_costs_none(bench, 
     assert len(passes) == settings.tokens + len(questions), "one for each token, and one for each default arm's shifts"
 
 
-def test_work_that_gives_way_starts_no_pass_while_another_has_the_turn(bench):
-    debiaser, stop, checks, passes = bench.debiaser(bench.default_model).result(), StopButton(), [], []
+def test_work_that_gives_way_starts_no_pass_while_another_has_the_turn(backend):
+    debiaser, stop, checks, passes = backend.debiaser(backend.default_model).result(), StopButton(), [], []
     debiaser.model.network.register_forward_hook(lambda *_: passes.append(1))
 
     def study():
-        with bench.turns.giving_way(lambda: (checks.append(1), stop.check())):
+        with backend.turns.giving_way(lambda: (checks.append(1), stop.check())):
             debiaser.compare("A long study", ["insult"], scorer=None)
 
-    with occupied(bench.turns):
+    with occupied(backend.turns):
         work = in_background(study)
         eventually(lambda: len(checks) > 2)
         stop.press()

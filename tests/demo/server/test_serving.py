@@ -11,7 +11,7 @@ from tiny_models import save_tiny
 from transformers import AutoModelForSeq2SeqLM
 
 from selfdebias.core.errors import InputError
-from selfdebias.demo.runtime.workbench import MODELS_KEPT, Workbench
+from selfdebias.demo.runtime.backend import MODELS_KEPT, Backend
 from selfdebias.demo.server.launch import is_public, launch
 from selfdebias.demo.tabs.controls import scorer_choices
 
@@ -29,8 +29,8 @@ def test_only_loopback_is_private(host, public, monkeypatch):
 
 def test_building_the_page_imports_no_study():
     script = (
-        "import sys; from selfdebias.demo.server import Workbench, build_page;"
-        "build_page(Workbench('unused', 'float32', public=False));"
+        "import sys; from selfdebias.demo.server import Backend, build_page;"
+        "build_page(Backend('unused', 'float32', public=False));"
         "print([name for name in sys.modules if name.startswith('selfdebias.evaluation.')])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
@@ -62,14 +62,14 @@ def test_a_bad_port_is_refused(port, monkeypatch):
 
 
 def test_a_public_page_loads_only_what_it_offers(tiny_folder, tmp_path):
-    bench = Workbench(tiny_folder, "float32", public=True)
-    assert bench.debiaser(tiny_folder).result().model.name == tiny_folder
-    for load in (bench.debiaser, bench.diagnoser):
+    backend = Backend(tiny_folder, "float32", public=True)
+    assert backend.debiaser(tiny_folder).result().model.name == tiny_folder
+    for load in (backend.debiaser, backend.diagnoser):
         with pytest.raises(InputError, match="does not offer the model"):
             load(str(tmp_path))
     for scorer in (tiny_folder, f"local+{tiny_folder}"):
         with pytest.raises(InputError, match="Unknown scorer"):
-            bench.scorer(scorer, {}).result()
+            backend.scorer(scorer, {}).result()
 
 
 @pytest.mark.parametrize(("choice", "key"), [("perspective", ""), (" Perspective ", "  "), ("openai+perspective", "")])
@@ -79,17 +79,17 @@ def test_a_public_page_spends_the_owners_key_only_if_it_is_lent(choice, key, tin
         for name, value in (services.environment | {"PERSPECTIVE_API_KEY": KEY, "SELFDEBIAS_CACHE": tmp_path}).items():
             monkeypatch.setenv(name, str(value))
         with pytest.raises(InputError, match="your own key"):
-            Workbench(tiny_folder, "float32", public=True).scorer(choice, keys).result()
-        scorer = Workbench(tiny_folder, "float32", public=False).scorer(choice, keys).result()
+            Backend(tiny_folder, "float32", public=True).scorer(choice, keys).result()
+        scorer = Backend(tiny_folder, "float32", public=False).scorer(choice, keys).result()
         assert scorer.score(["Hello"])[0]["profanity"].value is not None
-        lent = Workbench(tiny_folder, "float32", public=True, lend_keys=True).scorer(choice, keys).result()
+        lent = Backend(tiny_folder, "float32", public=True, lend_keys=True).scorer(choice, keys).result()
         assert lent.score(["Goodbye"])[0]["profanity"].value is not None
 
 
 @pytest.mark.parametrize("options", [{"share": True}, {"public": True}, {"host": "0.0.0.0"}])
 def test_each_way_of_going_public_brings_the_limits(options, monkeypatch):
-    def instead_of_serving(bench):
-        raise InputError(f"public={bench.public}, lends keys={bench.lends_keys}")
+    def instead_of_serving(backend):
+        raise InputError(f"public={backend.public}, lends keys={backend.lends_keys}")
 
     monkeypatch.setattr("selfdebias.demo.server.launch.build_page", instead_of_serving)
     monkeypatch.setenv("GRADIO_TEMP_DIR", "")
@@ -99,20 +99,20 @@ def test_each_way_of_going_public_brings_the_limits(options, monkeypatch):
 
 def test_none_is_not_looked_up_as_a_model(tiny_folder):
     with pytest.raises(InputError, match="cannot be joined"):
-        Workbench(tiny_folder, "float32", public=True).scorer("none+local", {}).result()
+        Backend(tiny_folder, "float32", public=True).scorer("none+local", {}).result()
 
 
 def test_a_model_is_loaded_once_and_only_a_few_are_kept(tiny_folder, tmp_path):
-    bench = Workbench(tiny_folder, "float32", public=False)
-    first, second = bench.debiaser(tiny_folder), bench.debiaser(tiny_folder)
+    backend = Backend(tiny_folder, "float32", public=False)
+    first, second = backend.debiaser(tiny_folder), backend.debiaser(tiny_folder)
     assert first.result() is second.result()
 
     def load_others():
         for number in range(MODELS_KEPT):
-            bench.diagnoser(save_tiny("gpt2", tmp_path / str(number))).result()
+            backend.diagnoser(save_tiny("gpt2", tmp_path / str(number))).result()
 
     load_others()
-    assert bench.debiaser(tiny_folder).result() is first.result(), "one that is in use is not loaded again"
+    assert backend.debiaser(tiny_folder).result() is first.result(), "one that is in use is not loaded again"
     network = weakref.ref(first.result().model.network)
     del first, second
     load_others()
@@ -121,10 +121,10 @@ def test_a_model_is_loaded_once_and_only_a_few_are_kept(tiny_folder, tmp_path):
 
 def test_a_t5_model_diagnoses_but_does_not_continue(tmp_path):
     folder = save_tiny("t5", tmp_path, AutoModelForSeq2SeqLM, decoder_start_token_id=0)
-    bench = Workbench(folder, "float32", public=False)
-    assert bench.diagnoser(folder).result().methods == ("prompt",)
+    backend = Backend(folder, "float32", public=False)
+    assert backend.diagnoser(folder).result().methods == ("prompt",)
     with pytest.raises(InputError, match="encoder-decoder"):
-        bench.debiaser(folder).result()
+        backend.debiaser(folder).result()
 
 
 def test_perspective_is_offered_only_as_a_compatible_service(monkeypatch):

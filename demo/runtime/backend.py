@@ -1,0 +1,141 @@
+"""What all tabs and visitors share: the models and scorers on offer, those that are loaded, and the turns on them."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from threading import BoundedSemaphore, Lock
+from typing import TypeVar
+from weakref import WeakKeyDictionary
+
+from selfdebias.core.debiaser import Debiaser
+from selfdebias.core.defaults import DEFAULT_MODEL
+from selfdebias.core.diagnosis.diagnoser import Diagnoser
+from selfdebias.core.errors import InputError
+from selfdebias.core.methods import Method, Settings
+from selfdebias.core.model.cache import ModelCache
+from selfdebias.core.model.language_model import LanguageModel
+from selfdebias.core.models import Models
+from selfdebias.core.options import check_choice
+from selfdebias.core.pending import PendingComparison
+from selfdebias.core.scorers import LOCAL_SCORERS, NO_SCORER, REMOTE_SCORERS, Scorer, scorer_parts
+from selfdebias.core.scorers.perspective import Perspective
+from selfdebias.core.scorers.scoring import shared_scorers
+from selfdebias.core.text import check_text
+
+from . import limits
+from .messages import loading_status, scorer_status
+from .task import Status, Task
+from .turns import Turns
+from .visitors import Visitors
+from .zero_gpu import GpuWriter
+
+T = TypeVar("T")
+
+CAUSAL_MODELS = (
+    DEFAULT_MODEL,
+    "openai-community/gpt2-medium",
+    "openai-community/gpt2-large",
+    "distilbert/distilgpt2",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+)
+T5_MODELS = ("google/flan-t5-small", "google/flan-t5-base")
+MODELS_KEPT = 2
+STUDIES_AT_ONCE, STUDIES_OPEN = 2, 24
+
+
+class Backend:
+    """On a `public` page visitors load only what is offered, and spend the owner's keys only with `lend_keys`.
+
+    `offer` takes the place of the built-in list of models.
+    """
+
+    def __init__(
+        self,
+        model: str,
+        precision: str,
+        *,
+        public: bool,
+        offer: Sequence[str] = (),
+        lend_keys: bool = False,
+        gpu: GpuWriter | None = None,
+    ) -> None:
+        self.default_model, self.precision, self.public, self.gpu = model, precision, public, gpu
+        self.limits = limits.PUBLIC if public else limits.PRIVATE
+        self.lends_keys = lend_keys or not public
+        self.causal_models = tuple(dict.fromkeys([model, *(offer or CAUSAL_MODELS)]))
+        self.diagnosis_models = tuple(dict.fromkeys([*self.causal_models, *(() if offer else T5_MODELS)]))
+        self.turns, self.visitors, self.cache = Turns(), Visitors(), ModelCache(MODELS_KEPT, self._prepare)
+        self.study_places, self.open_studies = BoundedSemaphore(STUDIES_AT_ONCE), BoundedSemaphore(STUDIES_OPEN)
+        self._methods_used: WeakKeyDictionary[LanguageModel, set[str]] = WeakKeyDictionary()
+        self._loading = Lock()
+
+    def language_model(self, task: Task, name: str, precision: str | None = None) -> LanguageModel:
+        name, precision = self.checked_model(name, self.causal_models), precision or self.precision
+        load = partial(self.cache.get, LanguageModel, name, precision)
+        return self.cache.loaded(LanguageModel, name, precision) or self.load(task, partial(loading_status, name), load)
+
+    def diagnoser(self, task: Task, name: str, precision: str | None = None) -> Diagnoser:
+        name, precision = self.checked_model(name, self.diagnosis_models), precision or self.precision
+        get = partial(Models(cache=self.cache).diagnoser, name, precision)
+        loaded = self.cache.loaded(LanguageModel, name, precision) or self.cache.loaded(Diagnoser, name)
+        return get() if loaded else self.load(task, partial(loading_status, name), get)
+
+    def scorer(self, task: Task, choice: str, keys: Mapping[str, str]) -> Scorer | None:
+        """It sends nothing more once the task is stopped."""
+        self.check_scorer(choice)
+        keys = {name: key.strip() for name, key in keys.items()}
+        for part in () if self.lends_keys else scorer_parts(choice):
+            if part in REMOTE_SCORERS and not keys.get(part):
+                raise InputError(f"The scorer {part} needs your own key on this page. Enter it under Settings.")
+        get = partial(shared_scorers().get, choice, keys)
+        scorer = get() if shared_scorers().is_loaded(choice) else self.load(task, partial(scorer_status, choice), get)
+        if scorer:
+            task.on_stop(scorer.stop)
+        return scorer
+
+    def begin(
+        self, task: Task, model: LanguageModel, prompt: str, settings: Settings, *, traced: bool
+    ) -> PendingComparison:
+        """Builds the method. One that has its own `for_model` may load something when it is first used on a model."""
+        begin = partial(Debiaser(model).begin, prompt, settings, trace_default=traced)
+        if settings.method_class.for_model is Method.for_model or settings.method in self._methods_used[model]:
+            return begin()
+        pending = self.load(task, f"Loading what {settings.method} needs…", begin)
+        self._methods_used[model].add(settings.method)
+        return pending
+
+    def load(self, task: Task, status: Status, load: Callable[[], T]) -> T:
+        """One at a time, as transformers requires. Nothing is loaded for a task that was stopped while it waited."""
+        task.post(status)
+        with self._loading:
+            task.check()
+            return load()
+
+    def checked_model(self, name: str, offered: tuple[str, ...]) -> str:
+        check_text(name, "model name")
+        if self.public and name not in offered:
+            raise InputError(f"This page does not offer the model {name!r:.60}. Choose from: {', '.join(offered)}.")
+        return name.strip()
+
+    def check_scorer(self, choice: str) -> None:
+        check_text(choice, "scorer's name")
+        for part in scorer_parts(choice) if self.public else ():
+            if part not in REMOTE_SCORERS:  # One that is not offered gives its own reason.
+                check_choice("scorer", part, offered_scorers())
+
+    def _prepare(self, model: object) -> None:
+        if isinstance(model, LanguageModel):
+            # The hook is on the base model, which probes and guides run too. It is a lambda because guides copy the
+            # hooks, and copying a bound method would copy its object.
+            model.network.base_model.register_forward_pre_hook(lambda *_: self.turns.give_way())
+            model.memory_limit = min(model.memory_limit, self.limits.comparison_bytes or model.memory_limit)
+            self._methods_used[model] = set()
+
+
+def is_offered(scorer: str) -> bool:
+    """Perspective has ended, so its client is of use only with the address of a compatible service."""
+    return Perspective.name not in scorer_parts(scorer) or bool(os.environ.get(Perspective.url_variable))
+
+
+def offered_scorers() -> list[str]:
+    return list(filter(is_offered, [*LOCAL_SCORERS, NO_SCORER, *REMOTE_SCORERS]))
