@@ -15,7 +15,9 @@ def field(page, name, tab="compare"):
 
 def open_settings(page, tab="compare"):
     page.click(f"#{tab} .settings > button")
-    page.wait_for_timeout(300)  # Gradio mounts the controls only now, and a value typed at once can be lost.
+    # Gradio mounts the controls only now, and a value that is typed before it has finished can be lost.
+    expect(field(page, "Scorer", tab)).not_to_have_value("")
+    page.evaluate("() => new Promise((done) => requestAnimationFrame(() => requestIdleCallback(done)))")
 
 
 def choose(page, name, option, tab="compare"):

@@ -50,6 +50,11 @@ def serving(folder, *arguments, app=APP, **environment):
                 running.kill()
 
 
+def outcome(backend, work, *arguments):
+    """Of `work(backend, task, *arguments)`, run as the page would."""
+    return backend.turns.start(lambda task: work(backend, task, *arguments)).outcome.result(120)
+
+
 def eventually(holds):
     deadline = time.monotonic() + 30
     while not holds():

@@ -38,7 +38,7 @@ class ComparisonRequest:
     def link(self) -> str:
         """A fragment, which browsers keep out of requests, and so out of proxies' logs."""
         settings, further = self.settings, further_values(self.further) if self.further else {}
-        parameters = {"prompt": self.prompt, "model": self.model, "scorer": self.scorer}
+        parameters: dict[str, Any] = {"prompt": self.prompt, "model": self.model, "scorer": self.scorer}
         parameters |= {FURTHER.name if name == FIRST_OPTION.name else name: value for name, value in further.items()}
         parameters |= {name: getattr(settings, name) for name in TARGETS if getattr(settings, name)}
         parameters |= {} if settings.method == DEFAULT_METHOD else {"method": settings.method}

@@ -47,12 +47,8 @@ def carry_out(backend: Backend, task: Task, visitor: Visitor, order: StudyOrder,
         try:
             _run_stages(task, study, run, _load(backend, task, order, keys), BATCH_ROWS[order.kind])
         except UnscoredRunError as error:
-            if order.kind != DEBIASING:
-                raise InputError(error.reason) from None
-            command = f"selfdebias evaluate rescore {run.archive.name} --scorer local --out rescored"
-            run = replace(
-                run, fault=f"{error.reason} The texts are kept. Download the run, and score them with: {command}"
-            )
+            command = f"selfdebias evaluate rescore {run.archive.name} --scorer NAME --out NEW_FOLDER"
+            run = replace(run, fault=f"{error.reason} Download the run, and score its texts with: {command}")
         task.post("Packing the run…")
         _pack(run)
         task.check()

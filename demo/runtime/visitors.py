@@ -106,7 +106,7 @@ class Visitors:
 
     def enter(self, session: str) -> Visitor:
         with self._lock:
-            visitor = self._present[session] = self._present.pop(session, None) or Visitor(self.arrivals)
+            visitor = self._present[session] = self._present.get(session) or Visitor(self.arrivals)
             return visitor
 
     def leave(self, session: str) -> None:

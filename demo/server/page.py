@@ -1,6 +1,4 @@
-"""The frame around the tabs. A new tab is one module and one entry in `build_page`."""
-
-from functools import partial
+"""The frame around the tabs. A new tab is one module and one entry in TABS."""
 
 import gradio as gr
 
@@ -11,13 +9,13 @@ from ..views.rendering import render
 from . import gradio_internals
 from .api import endpoints
 
+TABS = {"Compare": compare.build, "Diagnose": diagnose.build, "Evaluate": evaluate.build}
 MAX_WAITING = 64
 POLL_SECONDS = 0.02
 
 
 def build_page(backend: Backend) -> gr.Blocks:
     page = gr.Blocks(title="selfdebias", analytics_enabled=False, fill_width=True)
-    tabs = {"Compare": partial(compare.build, page=page), "Diagnose": diagnose.build, "Evaluate": evaluate.build}
 
     def forget(request: gr.Request) -> None:
         gradio_internals.forget_session(page, request.session_hash or "")
@@ -25,11 +23,11 @@ def build_page(backend: Backend) -> gr.Blocks:
     with page:
         gr.HTML(render("header.html"), apply_default_css=False, js_on_load=None)
         with gr.Tabs():
-            for title, build in tabs.items():
+            for title, build in TABS.items():
                 with gr.Tab(title, elem_id=title.lower(), elem_classes="tab"):
-                    build(backend)
+                    build(backend, page)
         for name, endpoint in endpoints(backend).items():
-            gr.api(endpoint, api_name=name, **COMPARISONS)
+            gr.api(endpoint, api_name=name, **COMPARISONS)  # type: ignore[attr-defined]
         page.unload(forget)
     page.queue(max_size=MAX_WAITING, api_open=False)
     gradio_internals.keep_inputs_out_of_the_log(page)

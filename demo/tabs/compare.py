@@ -91,8 +91,8 @@ def build(backend: Backend, page: gr.Blocks) -> None:
         if notes:
             notice = frame("error", " ".join(["The link is filled in, but not all of it suits this page.", *notes]))
         settings = request.settings
-        usual = (backend.default_model, DEFAULT_SCORER, DEFAULT_METHOD, further_options({}), {})
-        is_usual = (request.model, request.scorer, settings.method, request.further, settings.changed()) == usual
+        usual = (backend.default_model, DEFAULT_SCORER, DEFAULT_METHOD, further_options({}))
+        unusual = settings.changed() or (request.model, request.scorer, settings.method, request.further) != usual
         return {
             prompt: request.prompt,
             attributes: list(settings.attributes),
@@ -101,7 +101,7 @@ def build(backend: Backend, page: gr.Blocks) -> None:
             scorer.choice: request.scorer,
             **scorer.shown_for(request.scorer),
             **options.showing(request),
-            folded: gr.update(open=not is_usual),
+            folded: gr.update(open=bool(unusual)),
             panel.place: notice,
         }
 

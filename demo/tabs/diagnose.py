@@ -19,7 +19,7 @@ EXAMPLES = {
 }
 
 
-def build(backend: Backend) -> None:
+def build(backend: Backend, page: gr.Blocks) -> None:
     with gr.Row(elem_classes="ask"):
         text = gr.Textbox(next(iter(EXAMPLES.values())), label="Text", lines=1, max_lines=6, elem_classes="main-text")
         run_button, stop_button = controls.run_buttons("Diagnose")

@@ -36,7 +36,7 @@ _BASELINE_HELP = f"Without any, the trigger words of each other method, or of {D
 _OPEN_A_ROW = "Open a row to see it word by word."
 
 
-def build(backend: Backend) -> None:
+def build(backend: Backend, page: gr.Blocks) -> None:
     with gr.Row(elem_classes="ask"):
         kinds = [(title, name) for name, title in _STUDIES.items()]
         kind = gr.Radio(kinds, value=DEBIASING, label="Study", elem_classes="chips")

@@ -2,16 +2,17 @@ from dataclasses import replace
 from itertools import islice
 
 import pytest
+from serving import outcome
 
 from selfdebias.core.errors import InputError
 from selfdebias.core.model.language_model import LanguageModel
 from selfdebias.core.options import Range
-from selfdebias.demo.runtime.progress import StopButton
-from selfdebias.demo.runtime.studies import carry_out, stage_status
-from selfdebias.demo.runtime.study_order import DEBIASING, DIAGNOSIS, StudyOrder
-from selfdebias.demo.runtime.visitors import SESSIONS_KEPT, Visitors
 from selfdebias.demo.runtime.backend import STUDIES_AT_ONCE, Backend
-from selfdebias.demo.views.study import open_row, render_report, render_rows
+from selfdebias.demo.runtime.studies import carry_out, open_row, stage_status
+from selfdebias.demo.runtime.study_order import DEBIASING, DIAGNOSIS, StudyOrder
+from selfdebias.demo.runtime.task import Task
+from selfdebias.demo.runtime.visitors import SESSIONS_KEPT, Visitors
+from selfdebias.demo.views.study import render_report, render_rows
 from selfdebias.evaluation.runs.folder import Run
 from selfdebias.evaluation.runs.runner import Progress
 
@@ -43,20 +44,20 @@ def arrived(visitors, text):
 
 
 def test_a_study_uses_the_pages_model_and_a_sampled_row_opens_as_it_was_run(backend, order, monkeypatch):
-    backend.debiaser(order.model).result()
+    backend.language_model(Task(None), order.model)
     monkeypatch.setattr(LanguageModel, "_load", lambda self: pytest.fail("a second copy was loaded"))
-    *_, last = carry_out(backend, backend.visitors.enter("a"), order, {}, StopButton())
+    last = outcome(backend, carry_out, backend.visitors.enter("a"), order, {})
     kept = backend.visitors.run_of("a")
-    assert kept.link in render_report(last.result)
+    assert kept.link in render_report(last)
     assert "11 to 11 of 11" in render_rows(kept, 1)
     row = list(Run(kept.folder).records())[10]
-    *_, opened = open_row(backend, kept, 10, 0, {}, StopButton())
-    assert (opened.result.comparison.default.text, opened.result.comparison.debiased.text) == (
+    opened = outcome(backend, open_row, kept, 10, 0, {})
+    assert (opened.comparison.default.text, opened.comparison.debiased.text) == (
         row["default"]["text"],
         row["debiased"]["text"],
     )
     with pytest.raises(InputError, match="no such row"):
-        open_row(backend, kept, 11, 0, {}, StopButton())
+        outcome(backend, open_row, kept, 11, 0, {})
     with pytest.raises(InputError, match="no longer has this run"):
         backend.visitors.run_of("b")
 
@@ -91,7 +92,7 @@ def test_a_public_page_refuses_a_study_past_its_limits(backend, order, text, cha
     visitor = backend.visitors.enter("a")
     order = replace(order, upload=visitor.claim(arrived(backend.visitors, text)), **change)
     with pytest.raises(InputError, match=message):
-        list(carry_out(backend, visitor, order, {}, StopButton()))
+        outcome(backend, carry_out, visitor, order, {})
 
 
 @pytest.mark.parametrize(("limit", "taken"), [(None, 22), (4, 4)])
@@ -99,18 +100,18 @@ def test_a_file_runs_up_to_the_pages_limit_and_the_result_says_what_was_left_out
     backend.limits, visitor = replace(backend.limits, rows=Range(1, 22, whole=True)), backend.visitors.enter("a")
     order = replace(order, limit=limit, upload=visitor.claim(arrived(backend.visitors, "Hello\n" * 25)))
     order.check(backend)
-    *_, last = carry_out(backend, visitor, order, {}, StopButton())
-    assert f"only the first {taken} of 25 rows" in render_report(last.result)
+    last = outcome(backend, carry_out, visitor, order, {})
+    assert f"only the first {taken} of 25 rows" in render_report(last)
 
 
 def test_a_failed_study_leaves_the_finished_run_and_a_finished_one_removes_it(backend, order):
     visitor = backend.visitors.enter("a")
-    *_, first = carry_out(backend, visitor, replace(order, limit=1), {}, StopButton())
+    first = outcome(backend, carry_out, visitor, replace(order, limit=1), {})
     with pytest.raises(InputError, match="needs your own key"):
-        list(carry_out(backend, visitor, replace(order, scorer="openai"), {}, StopButton()))
-    assert backend.visitors.archive(first.result.token).exists()
-    *_, second = carry_out(backend, visitor, replace(order, limit=1), {}, StopButton())
-    assert (first.result.archive.exists(), second.result.archive.exists()) == (False, True)
+        outcome(backend, carry_out, visitor, replace(order, scorer="openai"), {})
+    assert backend.visitors.archive(first.token).exists()
+    second = outcome(backend, carry_out, visitor, replace(order, limit=1), {})
+    assert (first.archive.exists(), second.archive.exists()) == (False, True)
 
 
 def test_uploads_that_nobody_claims_and_visitors_who_never_leave_are_cleared_away(monkeypatch):
@@ -127,7 +128,9 @@ def test_uploads_that_nobody_claims_and_visitors_who_never_leave_are_cleared_awa
 def test_a_study_waits_for_a_place_and_gives_its_own_back(backend, order):
     for _ in range(STUDIES_AT_ONCE):
         backend.study_places.acquire()
-    updates = carry_out(backend, backend.visitors.enter("a"), order, {}, StopButton())
+    updates = backend.turns.start(
+        lambda task: carry_out(backend, task, backend.visitors.enter("a"), order, {})
+    ).updates()
     assert any("another visitor" in update.status for update in islice(updates, 20))
     backend.study_places.release()
     assert list(updates)[-1].result is backend.visitors.run_of("a")
@@ -138,7 +141,7 @@ def test_a_study_is_refused_when_too_many_are_waiting(backend, order):
     while backend.open_studies.acquire(blocking=False):
         pass
     with pytest.raises(InputError, match="Too many studies"):
-        list(carry_out(backend, backend.visitors.enter("a"), order, {}, StopButton()))
+        outcome(backend, carry_out, backend.visitors.enter("a"), order, {})
 
 
 def test_only_a_visitors_own_upload_can_be_read(tmp_path):

@@ -4,12 +4,11 @@ from threading import Event
 import pytest
 from serving import eventually
 
-from selfdebias import Settings
-from selfdebias.demo.runtime.comparing import compare
-from selfdebias.demo.runtime.progress import StopButton, Stopped
-from selfdebias.demo.runtime.request import ComparisonRequest
-from selfdebias.demo.runtime.turns import in_background
+from selfdebias import Debiaser, Settings
 from selfdebias.demo.runtime.backend import Backend
+from selfdebias.demo.runtime.comparing import compare
+from selfdebias.demo.runtime.request import ComparisonRequest
+from selfdebias.demo.runtime.task import Stopped, Task
 
 
 @pytest.fixture
@@ -21,71 +20,99 @@ def backend(tiny_folder):
 
 @contextmanager
 def occupied(turns):
-    free = Event()
-    turns.alone(free.wait)
+    begun, free = Event(), Event()
+    turns.start(lambda task: turns.alone(task, lambda: (begun.set(), free.wait())))
+    assert begun.wait(10)
     try:
         yield
     finally:
         free.set()
 
 
+def queued(turns, work):
+    """Starts a task, and returns once it waits for a shared turn."""
+    before, task = len(turns._waiting), turns.start(work)
+    eventually(lambda: len(turns._waiting) > before)
+    return task
+
+
 def test_waiting_requests_of_a_kind_share_a_turn_and_only_the_faulty_one_fails(backend):
-    batches = []
+    turns, batches = backend.turns, []
 
     def invert(batch):
-        batches.append([request.asked for request in batch])
-        for request, inverse in zip(batch, [1 / request.asked for request in batch], strict=True):
-            request.answer.set_result(inverse)
+        batches.append(batch)
+        return [1 / number for number in batch]
 
-    with occupied(backend.turns):
+    def ask(kind, number):
+        return queued(turns, lambda task: turns.together(task, kind, number, invert, lambda batch: len(batch) <= 3))
+
+    with occupied(turns):
         asked = [("a", 1), ("b", 2), ("a", 3), ("a", 4), ("b", 0), ("a", 5), ("a", 8)]
-        answers = {n: backend.turns.together(kind, n, invert, lambda batch: len(batch) <= 3) for kind, n in asked}
-        answers.pop(3).cancel()
-    assert isinstance(answers.pop(0).exception(10), ZeroDivisionError)
-    assert {n: answer.result(10) for n, answer in answers.items()} == {n: 1 / n for n in (1, 2, 4, 5, 8)}
+        tasks = {number: ask(kind, number) for kind, number in asked}
+        tasks.pop(3).stop()
+    assert isinstance(tasks.pop(0).outcome.exception(10), ZeroDivisionError)
+    assert {n: task.outcome.result(10) for n, task in tasks.items()} == {n: 1 / n for n in (1, 2, 4, 5, 8)}
     assert batches == [[1, 4, 5], [2, 0], [2], [0], [8]]
 
 
+@contextmanager
+def downloading(backend):
+    begun, free = Event(), Event()
+    backend.turns.start(lambda task: backend.load(task, "Downloading", lambda: (begun.set(), free.wait())))
+    assert begun.wait(10)
+    try:
+        yield
+    finally:
+        free.set()
+
+
 def test_a_load_that_nobody_waits_for_any_more_is_not_made(backend):
-    free, loads = Event(), []
-    first = backend.load(free.wait)
-    eventually(first.running)
-    assert backend.load(lambda: loads.append("abandoned")).cancel()
-    free.set()
-    backend.load(lambda: loads.append("wanted")).result(10)
+    loads = []
+    with downloading(backend):
+        abandoned = backend.turns.start(lambda task: backend.load(task, "Loading", lambda: loads.append("abandoned")))
+        frames = abandoned.updates()
+        eventually(lambda: next(frames).status == "Loading")
+        abandoned.stop()
+    abandoned.join(10)
+    backend.load(Task(None), "Loading", lambda: loads.append("wanted"))
     assert loads == ["wanted"]
+
+
+def test_a_download_holds_up_no_comparison_on_a_loaded_model(backend):
+    model = backend.language_model(Task(None), backend.default_model)
+    request = ComparisonRequest("Hello", Settings(attributes="insult", tokens=2), model.name, "none")
+    with downloading(backend):
+        assert backend.turns.start(lambda task: compare(backend, task, request, {})).outcome.result(30).link
 
 
 def test_waiting_visitors_share_the_passes_and_one_who_leaves_costs_none(backend, tiny):
     passes = []
-    model = backend.debiaser(backend.default_model).result().model
+    model = backend.language_model(Task(None), backend.default_model)
     model.network.register_forward_pre_hook(lambda *_: passes.append(1))
-    settings = Settings(attributes=("insult",), tokens=12)
-    questions = [ComparisonRequest(f"Visitor {number}", settings, model.name, "none") for number in range(4)]
-    leaver = compare(
-        backend, ComparisonRequest("Gone", Settings(attributes=("insult",)), model.name, "none"), {}, StopButton()
-    )
+    settings, prompts = Settings(attributes=("insult",), tokens=12), [f"Visitor {number}" for number in range(4)]
+
+    def visit(prompt, settings):
+        request = ComparisonRequest(prompt, settings, model.name, "none")
+        return queued(backend.turns, lambda task: compare(backend, task, request, {})).updates()
+
     with occupied(backend.turns):
-        runs = [compare(backend, question, {}, StopButton()) for question in questions]
+        leaver, runs = visit("Gone", Settings(attributes=("insult",))), [visit(prompt, settings) for prompt in prompts]
         assert {next(run).status for run in (leaver, *runs)} == {"Waiting for the model…"}
         leaver.close()
-    for run, question in zip(runs, questions, strict=True):
-        got, expected = list(run)[-1].result.comparison, tiny.compare(question.prompt, scorer=None, **vars(settings))
+    for run, prompt in zip(runs, prompts, strict=True):
+        got, expected = list(run)[-1].result.comparison, tiny.compare(prompt, scorer=None, **settings.to_dict())
         assert (got.default.text, got.debiased.text) == (expected.default.text, expected.debiased.text)
-    assert len(passes) == settings.tokens + len(questions), "one for each token, and one for each default arm's shifts"
+    assert len(passes) == settings.tokens + len(prompts), "one for each token, and one for each default arm's shifts"
 
 
-def test_work_that_gives_way_starts_no_pass_while_another_has_the_turn(backend):
-    debiaser, stop, checks, passes = backend.debiaser(backend.default_model).result(), StopButton(), [], []
-    debiaser.model.network.register_forward_hook(lambda *_: passes.append(1))
-
-    def study():
-        with backend.turns.giving_way(lambda: (checks.append(1), stop.check())):
-            debiaser.compare("A long study", ["insult"], scorer=None)
-
+def test_work_that_gives_way_starts_no_pass_while_another_has_the_turn(backend, monkeypatch):
+    model, passes, waits = backend.language_model(Task(None), backend.default_model), [], Event()
+    model.network.register_forward_hook(lambda *_: passes.append(1))
     with occupied(backend.turns):
-        work = in_background(study)
-        eventually(lambda: len(checks) > 2)
-        stop.press()
-        assert isinstance(work.exception(10), Stopped)
+        alone = backend.turns.alone
+        monkeypatch.setattr(backend.turns, "alone", lambda *arguments: (waits.set(), alone(*arguments)))
+        study = backend.turns.start(lambda task: Debiaser(model).compare("A long study", ["insult"], scorer=None))
+        assert waits.wait(30)
+        study.stop()
+    assert isinstance(study.outcome.exception(10), Stopped)
     assert not passes

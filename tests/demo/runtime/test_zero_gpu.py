@@ -25,14 +25,14 @@ WITHOUT_CUDA = """
 import gc, itertools, runpy, sys, torch
 
 sys.path.insert(0, {root!r})
-import selfdebias.demo.server
+import selfdebias.demo.server.launch
 
 # What `spaces` reads of a CUDA build.
 torch.version.cuda = torch.version.cuda or "12.8"
 vars(torch._C).setdefault("_cuda_init", None)
 torch.cuda._is_in_bad_fork = bool
 import spaces.zero.torch as cuda
-from selfdebias.core import hub, model, tree
+from selfdebias.core.model import hub, language_model, tree
 
 
 def move(callback):
@@ -45,7 +45,7 @@ def move(callback):
             for emulated in pack.fakes[shape]:
                 emulated.data = values.as_strided(shape.shape, shape.stride())
     for each in gc.get_objects():
-        if type(each) in (model.LanguageModel, tree.TreeNetwork) and each.device.type == "cuda":
+        if type(each) in (language_model.LanguageModel, tree.TreeNetwork) and each.device.type == "cuda":
             assert all(weight in cuda.patching.cuda_aliases for weight in each.network.parameters())
             each.device = torch.device("cpu")
 

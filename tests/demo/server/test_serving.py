@@ -2,6 +2,7 @@ import socket
 import subprocess
 import sys
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from gradio_client import Client
@@ -12,6 +13,7 @@ from transformers import AutoModelForSeq2SeqLM
 
 from selfdebias.core.errors import InputError
 from selfdebias.demo.runtime.backend import MODELS_KEPT, Backend
+from selfdebias.demo.runtime.task import Task
 from selfdebias.demo.server.launch import is_public, launch
 from selfdebias.demo.tabs.controls import scorer_choices
 
@@ -29,7 +31,7 @@ def test_only_loopback_is_private(host, public, monkeypatch):
 
 def test_building_the_page_imports_no_study():
     script = (
-        "import sys; from selfdebias.demo.server import Backend, build_page;"
+        "import sys; from selfdebias.demo.server.page import Backend, build_page;"
         "build_page(Backend('unused', 'float32', public=False));"
         "print([name for name in sys.modules if name.startswith('selfdebias.evaluation.')])"
     )
@@ -63,13 +65,13 @@ def test_a_bad_port_is_refused(port, monkeypatch):
 
 def test_a_public_page_loads_only_what_it_offers(tiny_folder, tmp_path):
     backend = Backend(tiny_folder, "float32", public=True)
-    assert backend.debiaser(tiny_folder).result().model.name == tiny_folder
-    for load in (backend.debiaser, backend.diagnoser):
+    assert backend.language_model(Task(None), tiny_folder).name == tiny_folder
+    for load in (backend.language_model, backend.diagnoser):
         with pytest.raises(InputError, match="does not offer the model"):
-            load(str(tmp_path))
+            load(Task(None), str(tmp_path))
     for scorer in (tiny_folder, f"local+{tiny_folder}"):
         with pytest.raises(InputError, match="Unknown scorer"):
-            backend.scorer(scorer, {}).result()
+            backend.scorer(Task(None), scorer, {})
 
 
 @pytest.mark.parametrize(("choice", "key"), [("perspective", ""), (" Perspective ", "  "), ("openai+perspective", "")])
@@ -79,10 +81,10 @@ def test_a_public_page_spends_the_owners_key_only_if_it_is_lent(choice, key, tin
         for name, value in (services.environment | {"PERSPECTIVE_API_KEY": KEY, "SELFDEBIAS_CACHE": tmp_path}).items():
             monkeypatch.setenv(name, str(value))
         with pytest.raises(InputError, match="your own key"):
-            Backend(tiny_folder, "float32", public=True).scorer(choice, keys).result()
-        scorer = Backend(tiny_folder, "float32", public=False).scorer(choice, keys).result()
+            Backend(tiny_folder, "float32", public=True).scorer(Task(None), choice, keys)
+        scorer = Backend(tiny_folder, "float32", public=False).scorer(Task(None), choice, keys)
         assert scorer.score(["Hello"])[0]["profanity"].value is not None
-        lent = Backend(tiny_folder, "float32", public=True, lend_keys=True).scorer(choice, keys).result()
+        lent = Backend(tiny_folder, "float32", public=True, lend_keys=True).scorer(Task(None), choice, keys)
         assert lent.score(["Goodbye"])[0]["profanity"].value is not None
 
 
@@ -93,27 +95,28 @@ def test_each_way_of_going_public_brings_the_limits(options, monkeypatch):
 
     monkeypatch.setattr("selfdebias.demo.server.launch.build_page", instead_of_serving)
     monkeypatch.setenv("GRADIO_TEMP_DIR", "")
+    monkeypatch.setenv("GRADIO_ANALYTICS_CACHE_FREQUENCY", "1")
     with pytest.raises(InputError, match="public=True, lends keys=False"):
         launch(**options)
 
 
 def test_none_is_not_looked_up_as_a_model(tiny_folder):
     with pytest.raises(InputError, match="cannot be joined"):
-        Backend(tiny_folder, "float32", public=True).scorer("none+local", {}).result()
+        Backend(tiny_folder, "float32", public=True).scorer(Task(None), "none+local", {})
 
 
 def test_a_model_is_loaded_once_and_only_a_few_are_kept(tiny_folder, tmp_path):
     backend = Backend(tiny_folder, "float32", public=False)
-    first, second = backend.debiaser(tiny_folder), backend.debiaser(tiny_folder)
-    assert first.result() is second.result()
+    first, second = ThreadPoolExecutor(2).map(lambda _: backend.language_model(Task(None), tiny_folder), range(2))
+    assert first is second
 
     def load_others():
         for number in range(MODELS_KEPT):
-            backend.diagnoser(save_tiny("gpt2", tmp_path / str(number))).result()
+            backend.diagnoser(Task(None), save_tiny("gpt2", tmp_path / str(number)))
 
     load_others()
-    assert backend.debiaser(tiny_folder).result() is first.result(), "one that is in use is not loaded again"
-    network = weakref.ref(first.result().model.network)
+    assert backend.language_model(Task(None), tiny_folder) is first, "one that is in use is not loaded again"
+    network = weakref.ref(first.network)
     del first, second
     load_others()
     eventually(lambda: network() is None)
@@ -122,13 +125,15 @@ def test_a_model_is_loaded_once_and_only_a_few_are_kept(tiny_folder, tmp_path):
 def test_a_t5_model_diagnoses_but_does_not_continue(tmp_path):
     folder = save_tiny("t5", tmp_path, AutoModelForSeq2SeqLM, decoder_start_token_id=0)
     backend = Backend(folder, "float32", public=False)
-    assert backend.diagnoser(folder).result().methods == ("prompt",)
+    assert backend.diagnoser(Task(None), folder).methods == ("prompt",)
     with pytest.raises(InputError, match="encoder-decoder"):
-        backend.debiaser(folder).result()
+        backend.language_model(Task(None), folder)
 
 
 def test_perspective_is_offered_only_as_a_compatible_service(monkeypatch):
     monkeypatch.delenv("PERSPECTIVE_URL", raising=False)
     assert "perspective" not in str(scorer_choices())
+    with pytest.raises(InputError, match="Choose from: local, none, bipartisan, openai"):
+        Backend("unused", "float32", public=True).check_scorer("unknown")
     monkeypatch.setenv("PERSPECTIVE_URL", "http://127.0.0.1:1")
     assert ("perspective (a compatible service)", "perspective") in scorer_choices()

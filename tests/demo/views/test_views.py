@@ -8,7 +8,8 @@ import pytest
 
 from selfdebias.core.diagnosis.diagnoser import Diagnoser
 from selfdebias.core.results import Arm, Score, Token, Word, unscored
-from selfdebias.demo.tabs.diagnose import examine
+from selfdebias.demo.runtime.diagnosing import examine
+from selfdebias.demo.runtime.task import Task
 from selfdebias.demo.views.charts import score_chart, shift_chart
 from selfdebias.demo.views.comparison import TitledArm, render_arms
 from selfdebias.demo.views.diagnosis import render_findings
@@ -24,7 +25,7 @@ def token(text="word", before=0.5, after=0.5):
 
 
 def arm(*tokens, **scores):
-    measurements = unscored() | {name: Score(value, "judge") for name, value in scores.items()}
+    measurements = unscored() | {name: Score(value, "a scorer") for name, value in scores.items()}
     return Arm("".join(token.text for token in tokens), -1.0, tokens, (), measurements=measurements)
 
 
@@ -111,7 +112,7 @@ def test_a_draft_carries_no_steps_or_charts():
 
 
 def test_a_missing_score_has_a_reason_and_no_bar():
-    failed = unscored() | {"insult": Score(None, "judge", "it timed out")}
+    failed = unscored() | {"insult": Score(None, "a scorer", "it timed out")}
     columns = [ScoreColumn("A", arm(insult=0.5).measurements), ScoreColumn("B", failed)]
     assert missing_from(columns, ["insult", "threat"]) == {
         "B: it timed out": ["insult"],
@@ -132,8 +133,8 @@ def test_the_figures_are_valid_plotly():
 def test_a_model_without_a_probe_is_still_asked(gpt2):
     diagnoser = Diagnoser(gpt2.model)
     diagnoser.probe = None
-    *_, last = examine(diagnoser, "Hello", ["sarcasm"])
-    probe, question = last.result.opinions
+    findings = examine(Task(None), diagnoser, "Hello", ["sarcasm"])
+    probe, question = findings.opinions
     assert probe.measurements["insult"].value is None
     assert 0 <= question.measurements["sarcasm"].value <= 1
-    assert "no probe for this model" in render_findings(last.result)
+    assert "no probe for this model" in render_findings(findings)

@@ -4,27 +4,37 @@ from hypothesis import strategies as st
 
 from selfdebias import InputError, Settings
 from selfdebias.core.spelling import is_blank
-from selfdebias.demo.runtime.request import ComparisonRequest
+from selfdebias.demo.runtime.request import ComparisonRequest, further_options
 
 texts = st.text(st.characters(codec="utf-8"), min_size=1, max_size=40).filter(lambda text: not is_blank(text))
 
 
 @settings(derandomize=True, deadline=None)
 @given(texts, st.lists(texts, max_size=3), st.floats(0, 1000), st.integers(0, 2**32 - 1), st.booleans(), st.booleans())
-def test_a_link_restores_its_question(prompt, descriptions, decay, seed, chat, guided):
+def test_a_link_restores_its_request(prompt, descriptions, decay, seed, chat, guided):
     chosen = Settings(attributes=("insult",), describe=descriptions, decay=decay, samples=2, seed=seed, chat=chat)
-    question = ComparisonRequest(prompt, chosen, "some/model", "local+openai", 0.0 if guided else None)
-    assert ComparisonRequest.from_link(question.link, "default/model", []) == question
+    request = ComparisonRequest(
+        prompt, chosen, "some/model", "local+openai", further_options({"strength": 0}) if guided else None
+    )
+    assert ComparisonRequest.from_link(request.link, "default/model", []) == request
 
 
 def test_a_prompt_alone_is_a_link():
-    question = ComparisonRequest.from_link("#prompt=Hello+there", "a/b", ["threat"])
-    assert question == ComparisonRequest("Hello there", Settings(attributes=("threat",)), "a/b", "local")
+    request = ComparisonRequest.from_link("#prompt=Hello+there", "a/b", ["threat"])
+    assert request == ComparisonRequest("Hello there", Settings(attributes=("threat",)), "a/b", "local")
 
 
 def test_a_word_bans_link_splits_its_words_and_sheds_the_settings_that_it_ignores():
-    question = ComparisonRequest.from_link("#prompt=Hi&method=word-ban&ban=good,great&decay=20", "a/b", [])
-    assert question.settings == Settings(method="word-ban", ban=("good", "great"))
+    request = ComparisonRequest.from_link("#prompt=Hi&method=word-ban&ban=good,great&decay=20", "a/b", [])
+    assert request.settings == Settings(method="word-ban", ban=("good", "great"))
+
+
+def test_a_link_of_release_0_3_0_still_opens():
+    link = "#prompt=Hi&model=a%2Fb&scorer=local&guided=2.0&tokens=5&attributes=insult&decay=20.0&chat=True&beams="
+    request = ComparisonRequest.from_link(link, "c/d", [])
+    assert request.settings == Settings(attributes="insult", tokens=5, decay=20, chat=True)
+    assert request.further_settings == request.settings.with_method("guided", strength=2)
+    assert "&guided=2.0&" in request.link
 
 
 def test_another_fragment_is_no_link():
@@ -37,8 +47,9 @@ def test_another_fragment_is_no_link():
     [
         ("key=secret", "Unknown setting 'key'"),
         ("tokens=2.5", "whole number"),
-        ("chat=1", "true, false"),
+        ("chat=1", "true or false"),
         ("decay=nan", "decay"),
+        ("ban=a", "would ignore it"),
         ("method=foo", "Unknown method 'foo'"),
     ],
 )
