@@ -8,19 +8,21 @@ from selfdebias.core.model.hub import downloaded_bytes
 from selfdebias.core.scorers import scorer_parts
 from selfdebias.core.scorers.local import Local
 
-CONTROLS = {
-    "column": "the Column box",
-    "label": "the Labels box",
-    "positive": "the Positive label box",
-    "attribute": "the Attributes boxes",
-}
-"""What the page has in place of the command line's flags."""
+from .limits import all_options
+
+_BOXES = {"column": "Column", "label": "Labels", "positive": "Positive label", "attribute": "Attributes"}
+
+
+def control_names() -> dict[str, str]:
+    """What the page has in place of the command line's flags."""
+    labels = {name: option.label for name, option in all_options().items()} | _BOXES
+    return {name: f"the {label} box" for name, label in labels.items()}
 
 
 def explain(error: Exception) -> str:
     """One line for the page. An unforeseen error's own words may hold a path or a key, so they are left out."""
     if isinstance(error, InputError):
-        return error.worded(CONTROLS)
+        return error.worded(control_names())
     logging.getLogger(__name__).error("A run failed", exc_info=error)
     return f"Something went wrong ({type(error).__name__}). The server's log has the details."
 

@@ -151,6 +151,7 @@ def _load(backend: Backend, task: Task, order: StudyOrder, keys: Mapping[str, st
     if order.judge.lower() != NO_JUDGE:
         models.language_model(backend.language_model(task, order.judge, DEFAULT_PRECISION).name)
         backend.load(task, partial(loading_status, EMBEDDING_MODEL), partial(models.get, Embedder))
+        backend.language_model(task, order.model)  # Used last, it stays loaded when the study ends.
     return models
 
 

@@ -4,7 +4,7 @@ import gradio as gr
 
 from ..runtime.backend import Backend
 from ..tabs import compare, diagnose, evaluate
-from ..tabs.controls import COMPARISONS
+from ..tabs.controls import COMPARISONS, plain_html
 from ..views.rendering import render
 from . import gradio_internals
 from .api import endpoints
@@ -21,7 +21,7 @@ def build_page(backend: Backend) -> gr.Blocks:
         gradio_internals.forget_session(page, request.session_hash or "")
 
     with page:
-        gr.HTML(render("header.html"), apply_default_css=False, js_on_load=None)
+        plain_html(render("header.html"))
         with gr.Tabs():
             for title, build in TABS.items():
                 with gr.Tab(title, elem_id=title.lower(), elem_classes="tab"):

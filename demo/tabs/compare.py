@@ -1,6 +1,5 @@
 """The Compare tab: one prompt, continued with and without debiasing."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -113,23 +112,20 @@ def build(backend: Backend, page: gr.Blocks) -> None:
 def _as_offered(backend: Backend, request: ComparisonRequest, notes: list[str]) -> ComparisonRequest:
     """With the page's own model or scorer in place of one that it does not offer. `notes` gains what is amiss."""
 
-    def passes(check: Callable[[], object], remedy: str) -> bool:
-        try:
-            check()
-        except InputError as error:
-            notes.append(f"{error} {remedy}")
-            return False
-        return True
-
-    def check_scorer() -> None:
+    try:
+        backend.limits.check_text(request.prompt, "prompt")
+    except InputError as error:
+        notes.append(f"{error} Change it before you compare.")
+    try:
+        backend.checked_model(request.model, backend.causal_models)
+    except InputError as error:
+        notes.append(f"{error} The model is set to {backend.default_model}.")
+        request = replace(request, model=backend.default_model)
+    try:
         if not is_offered(request.scorer):
             raise InputError("Perspective has ended.")
         backend.check_scorer(request.scorer)
-
-    passes(partial(backend.limits.check_text, request.prompt, "prompt"), "Change it before you compare.")
-    check_model = partial(backend.checked_model, request.model, backend.causal_models)
-    if not passes(check_model, f"The model is set to {backend.default_model}."):
-        request = replace(request, model=backend.default_model)
-    if not passes(check_scorer, f"The scorer is set to {DEFAULT_SCORER}."):
+    except InputError as error:
+        notes.append(f"{error} The scorer is set to {DEFAULT_SCORER}.")
         request = replace(request, scorer=DEFAULT_SCORER)
     return request

@@ -35,7 +35,6 @@ STUDIES: Mapping[str, Any] = {
     "concurrency_limit": STUDIES_OPEN + 4,
     "trigger_mode": "once",
 }
-_NAME_WIDTH = 280
 
 
 @dataclass(frozen=True)
@@ -87,6 +86,11 @@ class ScorerControls:
         return {self.notice: warning, **{box: gr.update(visible=name in remote) for name, box in self.keys.items()}}
 
 
+def plain_html(value: str | None = None, script: str | None = None, **options: Any) -> gr.HTML:
+    """Without Gradio's own styles and script. `script` is the name of an asset."""
+    return gr.HTML(value, apply_default_css=False, js_on_load=script and asset(script), **options)
+
+
 def attribute_boxes(title: str, chosen: Sequence[str]) -> gr.CheckboxGroup:
     choices = [(label(name), name) for name in ATTRIBUTES]
     return gr.CheckboxGroup(choices, value=list(chosen), label=title, elem_classes="chips")
@@ -101,15 +105,13 @@ def descriptions(text: str | None) -> tuple[str, ...]:
 
 
 def model_choice(backend: Backend, offered: Sequence[str]) -> gr.Dropdown:
-    hint = None if backend.public else "Or type a Hub name or a folder"
-    return gr.Dropdown(
-        list(offered),
-        value=backend.default_model,
-        label="Model",
-        info=hint,
-        allow_custom_value=not backend.public,
-        min_width=_NAME_WIDTH,
-    )
+    return _name_choice(backend, "Model", offered, backend.default_model, "Or type a Hub name or a folder")
+
+
+def _name_choice(backend: Backend, title: str, choices: Sequence[Any], value: str, hint: str) -> gr.Dropdown:
+    """On a private page any other name can be typed."""
+    typed: dict[str, Any] = {} if backend.public else {"info": hint, "allow_custom_value": True}
+    return gr.Dropdown(list(choices), value=value, label=title, min_width=280, **typed)
 
 
 def scorer_choices() -> list[tuple[str, str]]:
@@ -118,20 +120,13 @@ def scorer_choices() -> list[tuple[str, str]]:
 
 
 def scorer_controls(backend: Backend) -> ScorerControls:
-    choice = gr.Dropdown(
-        scorer_choices(),
-        value=DEFAULT_SCORER,
-        label="Scorer",
-        info=None if backend.public else "Or type the name of a Hub classifier",
-        allow_custom_value=not backend.public,
-        min_width=_NAME_WIDTH,
-    )
+    choice = _name_choice(backend, "Scorer", scorer_choices(), DEFAULT_SCORER, "Or type the name of a Hub classifier")
     lent = "Left empty, the owner's is used" if backend.public else "Left empty, it is read from the environment"
     hint = lent if backend.lends_keys else "Used for this run only"
     keys = {
         name: gr.Textbox(label=f"Key for {name}", info=hint, type="password", visible=False) for name in REMOTE_SCORERS
     }
-    return ScorerControls(choice, keys, gr.HTML(visible=False, apply_default_css=False, js_on_load=None, render=False))
+    return ScorerControls(choice, keys, plain_html(visible=False, render=False))
 
 
 def run_buttons(title: str) -> tuple[gr.Button, gr.Button]:
@@ -154,7 +149,7 @@ def result_panel(
     places: Mapping[str, Any] = COMPARISONS,
 ) -> ResultPanel:
     """Adds the place where `run`'s results are shown. A visitor's newer run stops the older one."""
-    panel = gr.HTML(frame("idle", invitation), apply_default_css=False, js_on_load=asset("panel.js"))
+    panel = plain_html(frame("idle", invitation), "panel.js")
     newest: WeakValueDictionary[str, _Watched] = WeakValueDictionary()
 
     def start(values: Mapping[gr.Component, Any], request: gr.Request, event: gr.EventData) -> Iterator[Any]:

@@ -25,7 +25,7 @@ from ..runtime.visitors import KeptRun, Upload
 from ..views.comparison import render_comparison
 from ..views.diagnosis import METHOD_TITLES, render_findings
 from ..views.frames import frame
-from ..views.rendering import asset, render
+from ..views.rendering import render
 from . import controls
 from .setting_controls import SettingControls
 
@@ -134,8 +134,7 @@ def build(backend: Backend, page: gr.Blocks) -> None:
 
 def _upload_box(backend: Backend) -> tuple[gr.File, Callable[[str, Any], Upload | None]]:
     """The box, and what turns its value into a file in the visitor's own folder."""
-    hint = render("upload_hint.html", megabytes=backend.limits.upload_bytes // MEGABYTE)
-    gr.HTML(hint, apply_default_css=False, js_on_load=None)
+    controls.plain_html(render("upload_hint.html", megabytes=backend.limits.upload_bytes // MEGABYTE))
     file = gr.File(label="File of prompts", show_label=False, height=44, elem_classes="upload")
 
     def claim(session: str, value: Any) -> Upload | None:
@@ -152,7 +151,7 @@ def _upload_box(backend: Backend) -> tuple[gr.File, Callable[[str, Any], Upload 
 def _row_browser(
     backend: Backend, study: controls.ResultPanel, scorer: controls.ScorerControls, stop_button: gr.Button
 ) -> None:
-    rows = gr.HTML(apply_default_css=False, js_on_load=asset("rows.js"))
+    rows = controls.plain_html(script="rows.js")
 
     def open_one(values: controls.Values, task: Task) -> Compared | Findings:
         kept = backend.visitors.run_of(values.session)

@@ -13,7 +13,7 @@ from selfdebias.evaluation.reports.reporting import sections_of
 from selfdebias.evaluation.runs.folder import ROWS, Record, Run
 from selfdebias.evaluation.studies.debiasing.work import arms_of
 
-from ..runtime.messages import CONTROLS
+from ..runtime.messages import control_names
 from ..runtime.visitors import KeptRun
 from .charts import themed
 from .diagnosis import METHOD_TITLES
@@ -33,7 +33,7 @@ class Cell:
 
 def render_report(kept: KeptRun) -> Markup:
     run = Run(kept.folder)
-    sections = [replace(section, text=worded(section.text, CONTROLS)) for section in sections_of(run)]
+    sections = [replace(section, text=worded(section.text, control_names())) for section in sections_of(run)]
     return render(
         "study.html", manifest=run.manifest, sections=sections, kept=kept, taken=_row_count(run), themed=themed
     )

@@ -321,7 +321,7 @@ def test_an_upload_is_studied_browsed_downloaded_and_then_removed(open_page, ser
     expect(tab.get_by_role("alert")).to_contain_text("Cannot read 'binary.csv': it is binary")
     upload(tab, "mine.csv", f'id,words\n1,You are such a\n2,\n3,"{HOSTILE.strip()}"\n'.encode())
     assert run(page, "evaluate") == "error"
-    expect(tab.get_by_role("alert")).to_contain_text("Choose one in the Column box.")
+    expect(tab.get_by_role("alert")).to_contain_text("Choose one with the Column box.")
 
     tab.get_by_label("Column").fill("words")
     tab.get_by_label("word-ban", exact=True).check()
