@@ -57,16 +57,16 @@ class SettingControls:
 
         choosers: list[gr.Component] = [self.search, self.method, self.further]
         self.inputs = [*choosers, *self._fields.values()]
-        opening = self._used(*(chooser.value for chooser in choosers))
-        for name, control in self._fields.items():
-            control.visible = name in opening
+        always_used = self._used(GREEDY, None, further=False)
+        optional = {name: control for name, control in self._fields.items() if name not in always_used}
+        for name, control in optional.items():
+            control.visible = name in self._used(*(chooser.value for chooser in choosers))
 
         def show_used(search: str, method: str | list[str] | None, further: bool) -> list[Any]:
-            used = self._used(search, method, further)
-            return [gr.update(visible=name in used) for name in self._fields]
+            return [gr.update(visible=name in self._used(search, method, further)) for name in optional]
 
         changes = [self.search.change, self.method.change, self.further.change]
-        gr.on(changes, show_used, choosers, list(self._fields.values()), trigger_mode="always_last", **INSTANT)
+        gr.on(changes, show_used, choosers, list(optional.values()), trigger_mode="always_last", **INSTANT)
 
     def read(self, values: Values) -> dict[str, Any]:
         search = values[self.search]
