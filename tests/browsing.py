@@ -5,6 +5,13 @@ from playwright.sync_api import expect
 HOSTILE = "a<b<c <script>alert(1)</script> ${1+1} {{1+1}} &amp; 🦩\n"
 GUIDED_COLUMN = "Add a column for guided decoding"
 FIRST_LOAD_MS = 180_000
+_UNTIL_UNCHANGED = """async (element) => {
+  let unchangedFrames = 0;
+  const observer = new MutationObserver(() => (unchangedFrames = 0));
+  observer.observe(element, { subtree: true, childList: true, attributes: true });
+  while (unchangedFrames++ < 20) await new Promise(requestAnimationFrame);
+  observer.disconnect();
+}"""
 
 expect.set_options(timeout=10_000)
 
@@ -17,7 +24,7 @@ def open_settings(page, tab="compare"):
     page.click(f"#{tab} .settings > button")
     # Gradio mounts the controls only now, and a value that is typed before it has finished can be lost.
     expect(field(page, "Scorer", tab)).not_to_have_value("")
-    page.evaluate("() => new Promise((done) => requestAnimationFrame(() => requestIdleCallback(done)))")
+    page.locator(f"#{tab} .settings").evaluate(_UNTIL_UNCHANGED)
 
 
 def choose(page, name, option, tab="compare"):
