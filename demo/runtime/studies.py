@@ -14,12 +14,13 @@ from selfdebias.core.methods import Range, Settings, method_options
 from selfdebias.core.models import Models
 from selfdebias.evaluation.runs.folder import Record, Run
 from selfdebias.evaluation.runs.prompts import read_prompts
-from selfdebias.evaluation.runs.runner import Progress, advance
+from selfdebias.evaluation.runs.runner import Progress
 from selfdebias.evaluation.runs.study import Study, Work, chunks
 from selfdebias.evaluation.studies.debiasing.costs import EMBEDDING_MODEL, Embedder
 from selfdebias.evaluation.studies.debiasing.study import DebiasingStudy
 from selfdebias.evaluation.studies.debiasing.variants import Grid
 from selfdebias.evaluation.studies.diagnosis.study import DiagnosisStudy
+from selfdebias.evaluation.studies.evaluating import advance
 from selfdebias.evaluation.studies.failures import UnscoredRunError
 
 from .backend import Backend

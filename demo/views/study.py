@@ -9,9 +9,9 @@ from markupsafe import Markup
 
 from selfdebias.core.errors import worded
 from selfdebias.core.options import Range
-from selfdebias.evaluation.reports.reporting import sections_of
 from selfdebias.evaluation.runs.folder import ROWS, Record, Run
-from selfdebias.evaluation.studies.debiasing.work import arms_of
+from selfdebias.evaluation.runs.rows import arms_of
+from selfdebias.evaluation.studies.reporting import sections_of
 
 from ..runtime.messages import control_names
 from ..runtime.visitors import KeptRun

@@ -358,7 +358,7 @@ def test_a_diagnosis_study_has_charts_in_either_theme_and_pages_of_rows(page):
     tab.get_by_label("Diagnosis: can the model tell?").check()
     tab.get_by_label("Texts for each attribute").fill("12")
     assert run(page, "evaluate") == "done"
-    expect(tab.locator(".report h2")).to_contain_text(["Diagnosis", "Table 2", "Figure 2"])
+    expect(tab.locator(".report h2")).to_contain_text(["Diagnosis", "How well the model", "The labels of"])
     tick = tab.locator(".plots .xtick text").first
     light = tick.evaluate("text => getComputedStyle(text).fill")
     page.evaluate("document.body.classList.add('dark')")
