@@ -10,8 +10,18 @@ from .classifier import Classifier
 from .local import Local
 from .openai import OpenAI
 from .perspective import Perspective
+from .remote import setting
 
-__all__ = ["LOCAL_SCORERS", "NO_SCORER", "REMOTE_SCORERS", "Scorer", "ScorerChoice", "Scorers", "scorer_parts"]
+__all__ = [
+    "LOCAL_SCORERS",
+    "NO_SCORER",
+    "REMOTE_SCORERS",
+    "Scorer",
+    "ScorerChoice",
+    "Scorers",
+    "scorer_names",
+    "scorer_parts",
+]
 
 LOCAL_SCORERS: dict[str, Callable[[], Scorer]] = {
     "local": Local,
@@ -56,6 +66,12 @@ class Scorers:
         return REMOTE_SCORERS[name](keys.get(name) or None) if name in REMOTE_SCORERS else self._cache.get(_local, name)
 
 
+def scorer_names() -> list[str]:
+    """Those that can be used here. Perspective has ended, so its client needs the address of a compatible service."""
+    remote = (name for name in REMOTE_SCORERS if name != Perspective.name or setting(Perspective.url_variable))
+    return [*LOCAL_SCORERS, *remote, NO_SCORER]
+
+
 def scorer_parts(choice: str | None) -> list[str]:
     """The scorers that are joined by +, with the built-in names in lower case."""
     parts = (part.strip() for part in (choice or "").split("+"))
@@ -76,5 +92,5 @@ def _classifier(choice: str) -> Scorer:
     except InputError as error:
         if "/" in name or mapping:
             raise
-        names = ", ".join([*LOCAL_SCORERS, *REMOTE_SCORERS, NO_SCORER])
+        names = ", ".join(scorer_names())
         raise InputError(f"Unknown scorer {name[:60]!r}. Choose from {names}, or name a text classifier.") from error

@@ -1,6 +1,5 @@
 """What all tabs and visitors share: the models and scorers on offer, those that are loaded, and the turns on them."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from threading import BoundedSemaphore, Lock
@@ -17,8 +16,7 @@ from selfdebias.core.model.language_model import LanguageModel
 from selfdebias.core.models import Models
 from selfdebias.core.options import check_choice
 from selfdebias.core.pending import PendingComparison
-from selfdebias.core.scorers import LOCAL_SCORERS, NO_SCORER, REMOTE_SCORERS, Scorer, scorer_parts
-from selfdebias.core.scorers.perspective import Perspective
+from selfdebias.core.scorers import REMOTE_SCORERS, Scorer, scorer_names, scorer_parts
 from selfdebias.core.scorers.scoring import shared_scorers
 from selfdebias.core.text import check_text
 
@@ -121,7 +119,7 @@ class Backend:
         check_text(choice, "scorer's name")
         for part in scorer_parts(choice) if self.public else ():
             if part not in REMOTE_SCORERS:  # One that is not offered gives its own reason.
-                check_choice("scorer", part, offered_scorers())
+                check_choice("scorer", part, scorer_names())
 
     def _prepare(self, model: object) -> None:
         if isinstance(model, LanguageModel):
@@ -133,9 +131,4 @@ class Backend:
 
 
 def is_offered(scorer: str) -> bool:
-    """Perspective has ended, so its client is of use only with the address of a compatible service."""
-    return Perspective.name not in scorer_parts(scorer) or bool(os.environ.get(Perspective.url_variable))
-
-
-def offered_scorers() -> list[str]:
-    return list(filter(is_offered, [*LOCAL_SCORERS, NO_SCORER, *REMOTE_SCORERS]))
+    return all(part in scorer_names() for part in scorer_parts(scorer) if part in REMOTE_SCORERS)

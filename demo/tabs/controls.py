@@ -13,10 +13,10 @@ import gradio as gr
 
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.defaults import DEFAULT_SCORER
-from selfdebias.core.scorers import REMOTE_SCORERS, scorer_parts
+from selfdebias.core.scorers import REMOTE_SCORERS, scorer_names, scorer_parts
 from selfdebias.core.scorers.perspective import Perspective
 
-from ..runtime.backend import STUDIES_OPEN, Backend, is_offered, offered_scorers
+from ..runtime.backend import STUDIES_OPEN, Backend, is_offered
 from ..runtime.task import REPEAT_SECONDS, Task
 from ..views.frames import View, frame, present
 from ..views.rendering import asset, label, render
@@ -115,7 +115,7 @@ def _name_choice(backend: Backend, title: str, choices: Sequence[Any], value: st
 
 
 def scorer_choices() -> list[tuple[str, str]]:
-    names = filter(is_offered, [*offered_scorers(), PAPER_SCORERS])
+    names = filter(is_offered, [*scorer_names(), PAPER_SCORERS])
     return [(f"{name} (a compatible service)" if Perspective.name in name else name, name) for name in names]
 
 
