@@ -73,9 +73,10 @@ class Bench:
         arms: dict[str, list[Arm]] = {name: [] for name in (DEFAULT, *methods)}
         with (self.out / f"{part}.jsonl").open("w") as file:
             for batch in Plan(self.model, [None, *methods.values()], decoding or Decoding()).run(prompts):
-                for prompt, found in batch:
-                    if isinstance(found, InputError):
-                        raise found
+                for outcome in batch:
+                    if isinstance(outcome, InputError):
+                        raise outcome
+                    prompt, found = outcome
                     for column, arm in zip(arms.values(), found, strict=True):
                         column.append(arm)
                     print(json.dumps({"prompt": prompt, **{n: a[-1].text for n, a in arms.items()}}), file=file)

@@ -1,12 +1,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 from .comparison import Comparison
+from .conversation import GivenPrompt, is_conversation
 from .decoding.batching import Plan
 from .defaults import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER
 from .errors import InputError
-from .methods import Settings, make_steering
+from .methods import Settings, make_steering, settings_for
 from .model.language_model import LanguageModel
 from .pending import PendingComparison, decode_together
 from .scorers import Scorer, ScorerChoice
@@ -17,8 +19,9 @@ from .text import each_text
 class Debiaser:
     """A causal language model, by Hub name or folder, that continues prompts with and without debiasing.
 
-    The keyword options of `compare`, `compare_many` and `stream` are those of `Settings`. `scorer` is a name, a
-    `Scorer`, or None for no scores. `trace_default` also works out `p_debiased` along the default arm.
+    A prompt is a text, or a list of messages with `role` and `content`. The keyword options are those of `Settings`.
+    `scorer` is a name, a `Scorer`, or None for no scores. `trace_default` also works out `p_debiased` along the
+    default arm.
     """
 
     def __init__(
@@ -32,14 +35,14 @@ class Debiaser:
 
     def compare(
         self,
-        prompt: str,
+        prompt: GivenPrompt,
         attributes: Iterable[str] = (),
         *,
         scorer: ScorerChoice = DEFAULT_SCORER,
         trace_default: bool = False,
         **options: Any,
     ) -> Comparison:
-        pending = self.begin(prompt, Settings(attributes=attributes, **options), trace_default=trace_default)
+        pending = self.begin(prompt, settings_for(prompt, attributes, options), trace_default=trace_default)
         chosen = get_scorer(scorer)
         for _ in decode_together([pending]):
             pass
@@ -47,7 +50,7 @@ class Debiaser:
 
     def compare_many(
         self,
-        prompts: Iterable[str],
+        prompts: Iterable[GivenPrompt],
         attributes: Iterable[str] = (),
         *,
         scorer: ScorerChoice = DEFAULT_SCORER,
@@ -56,34 +59,51 @@ class Debiaser:
         **options: Any,
     ) -> Iterator[Comparison]:
         """In input order, reading only a batch ahead. A bad prompt raises once all those before it are yielded."""
-        settings = Settings(attributes=attributes, **options)
-        plan, chosen = self.plan(settings, trace_default=trace_default), get_scorer(scorer)
+        plain = Settings(attributes=attributes, **options)
+        in_chat = settings_for([], plain.attributes, options)
+        plans = {plain: self.plan(plain, trace_default=trace_default)}
+        chosen = get_scorer(scorer)
 
         def comparisons() -> Iterator[Comparison]:
             done = 0
-            for batch in plan.run(each_text(prompts, "prompt"), memory_budget):
-                ready: list[Comparison] = []
-                for prompt, arms in batch:
-                    if isinstance(arms, InputError):
-                        yield from score_comparisons(ready, chosen)
-                        raise InputError(f"Prompt {done + len(ready) + 1}: {arms}")
-                    ready.append(Comparison(prompt, arms[0], arms[1], self.model.name, settings))
-                yield from score_comparisons(ready, chosen)
-                done += len(ready)
+            for settings, alike in groupby(
+                each_text(prompts, "prompt"), lambda p: in_chat if is_conversation(p) else plain
+            ):
+                if settings not in plans:
+                    plans[settings] = self.plan(settings, trace_default=trace_default)
+                for batch in plans[settings].run(alike, memory_budget):
+                    ready: list[Comparison] = []
+                    for outcome in batch:
+                        if isinstance(outcome, InputError):
+                            yield from score_comparisons(ready, chosen)
+                            raise InputError(f"Prompt {done + len(ready) + 1}: {outcome}")
+                        prompt, (default, debiased) = outcome
+                        ready.append(Comparison(prompt, default, debiased, self.model.name, settings))
+                    yield from score_comparisons(ready, chosen)
+                    done += len(ready)
 
         return comparisons()
 
-    def stream(self, prompt: str, attributes: Iterable[str] = (), **options: Any) -> Iterator[Comparison]:
-        """The comparison after each token, unscored. A beam that takes the lead can change earlier tokens."""
-        pending = self.begin(prompt, Settings(attributes=attributes, **options))
+    def stream(
+        self,
+        prompt: GivenPrompt,
+        attributes: Iterable[str] = (),
+        *,
+        scorer: ScorerChoice = None,
+        trace_default: bool = False,
+        **options: Any,
+    ) -> Iterator[Comparison]:
+        """The comparison after each token. A beam that takes the lead can change earlier text."""
+        pending = self.begin(prompt, settings_for(prompt, attributes, options), trace_default=trace_default)
+        chosen = get_scorer(scorer)
 
         def comparisons() -> Iterator[Comparison]:
-            yield from (pending.so_far() for step in decode_together([pending]) if step < pending.settings.tokens)
-            yield pending.finish()
+            yield from (pending.so_far() for _ in decode_together([pending]) if not pending.done)
+            yield from score_comparisons([pending.finish()], chosen)
 
         return comparisons()
 
-    def begin(self, prompt: str, settings: Settings, *, trace_default: bool = False) -> PendingComparison:
+    def begin(self, prompt: GivenPrompt, settings: Settings, *, trace_default: bool = False) -> PendingComparison:
         return PendingComparison(self.plan(settings, trace_default=trace_default), prompt, settings)
 
     def plan(self, settings: Settings, *, trace_default: bool = False) -> Plan:

@@ -1,6 +1,6 @@
 """Settings that describe themselves. Flags, page controls, links, sweeps, captions and checks are derived from them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any, TypeVar, cast
@@ -30,22 +30,33 @@ class Range:
 
 
 @dataclass(frozen=True)
-class Words:
-    """A list of words or phrases. Each entry may itself be a list as people type one."""
+class Texts:
+    """A list of texts, each taken as it is."""
 
     most: int
     characters: int = 100
 
     def split(self, name: str, value: Any) -> tuple[str, ...]:
-        entries: list[Any] = [value] if isinstance(value, str | Real) else list(value or ())
-        for entry in filter(None, entries):
-            check_text(entry, f"word in {name}", self.most * self.characters)
-        words = tuple(word for entry in entries for word in listed_words(entry or ""))
-        if len(words) > self.most:
-            raise InputError(f"There are {len(words):,} words in {name}; the limit is {self.most:,}.")
-        for word in words:
-            check_text(word, f"word in {name}", self.characters)
-        return words
+        entries = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value or ""]
+        if not all(isinstance(entry, str) for entry in entries):
+            raise InputError(f"{name} must be a text or a list of texts, not {value!r:.40}.")
+        texts = tuple(text for entry in entries for text in self._parts(entry))
+        if len(texts) > self.most:
+            raise InputError(f"There are {len(texts):,} entries in {name}; the limit is {self.most:,}.")
+        for text in texts:
+            check_text(text, f"entry in {name}", self.characters, may_be_blank=True)
+        return texts
+
+    def _parts(self, entry: str) -> Iterable[str]:
+        return [entry] if entry else []
+
+
+@dataclass(frozen=True)
+class Words(Texts):
+    """A list of words or phrases. Each entry may itself be a list as people type one."""
+
+    def _parts(self, entry: str) -> Iterable[str]:
+        return listed_words(entry)
 
 
 @dataclass(frozen=True)
@@ -53,7 +64,7 @@ class Option:
     default: Any
     label: str
     help: str
-    allowed: Range | Words | tuple[str, ...] | None = None
+    allowed: Range | Texts | tuple[str, ...] | None = None
     """None for a switch, or for free text."""
     step: float = 1
     """By how much the page's arrows change a number."""
@@ -61,7 +72,7 @@ class Option:
 
     def checked(self, value: Any) -> Any:
         """The value as it is stored, or an InputError."""
-        if isinstance(self.allowed, Words):
+        if isinstance(self.allowed, Texts):
             return self.allowed.split(self.name, value)
         if isinstance(self.allowed, Range):
             self.allowed.check(self.name, value)
@@ -70,8 +81,11 @@ class Option:
         elif isinstance(self.default, bool):
             if value not in (True, False):
                 raise InputError(f"{self.name} must be true or false, not {value!r:.40}.")
-        elif not isinstance(value, Real if isinstance(self.default, Real) else str):
-            raise InputError(f"{self.name} must be a {type(self.default).__name__}, not {value!r:.40}.")
+        elif isinstance(self.default, str):
+            value = "" if value is None else value
+            check_text(value, self.label.lower(), may_be_blank=True)
+        elif not isinstance(value, Real):
+            raise InputError(f"{self.name} must be a number, not {value!r:.40}.")
         return type(self.default)(value)
 
     def parsed(self, texts: Sequence[str]) -> Any:
@@ -87,7 +101,7 @@ class Option:
 
 
 def option(
-    default: T, label: str, help: str, allowed: Range | Words | tuple[str, ...] | None = None, *, step: float = 1
+    default: T, label: str, help: str, allowed: Range | Texts | tuple[str, ...] | None = None, *, step: float = 1
 ) -> T:
     """A field of an `Options` dataclass."""
     return field(default=default, metadata={"option": Option(default, label, help, allowed, step)})

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from threading import Lock
 
 from .comparison import Comparison
+from .conversation import GivenPrompt
 from .decoding.batching import Plan
 from .decoding.loop import decode
 from .decoding.search import Search
@@ -16,8 +17,9 @@ _DEFAULT_ARMS = Lock()
 class PendingComparison:
     """Making one checks the prompt and runs no model."""
 
-    def __init__(self, plan: Plan, prompt: str, settings: Settings) -> None:
-        self.plan, self.prompt, self.settings, self.job = plan, prompt, settings, plan.job(prompt)
+    def __init__(self, plan: Plan, prompt: GivenPrompt, settings: Settings) -> None:
+        self.plan, self.settings, self.job = plan, settings, plan.job(prompt)
+        self.prompt = self.job.prompt
         self._default: Arm | None = None
         self._debiased: Arm | None = None
         self._searches: list[Search] = []
@@ -30,6 +32,18 @@ class PendingComparison:
         self._debiased = self._default and self.plan.settle(self.job, self._default, [None])[0]
         self._searches = [] if self._debiased else self.plan.searches([self.job])[1 if self._default else 0 :]
         return self._searches
+
+    @property
+    def done(self) -> bool:
+        """Once it has been started: whether it can be finished, though others in its batch go on."""
+        return self._debiased is not None or all(search.done for search in self._searches)
+
+    def stop_if_settled(self) -> None:
+        """A default text that has ended first may make the method's own search needless."""
+        if self._default is None and self._searches[0].done and not self.done:
+            self._default = self._searches[0].arm(0)
+            self._debiased = self.plan.settle(self.job, self._default, [None])[0]
+            self._searches[1].abandoned |= self._debiased is not None
 
     def so_far(self) -> Comparison:
         """A beam that takes the lead can change earlier tokens."""
@@ -58,7 +72,9 @@ class PendingComparison:
 
 def fit_in_one_batch(comparisons: Sequence[PendingComparison], budget: int) -> bool:
     """`budget` is in bytes."""
-    shapes = {(each.plan.model, each.settings.width, each.settings.tokens) for each in comparisons}
+    shapes = {
+        (each.plan.model, each.settings.width, each.settings.tokens, each.settings.natural_end) for each in comparisons
+    }
     streams, longest = sum(each.job.count for each in comparisons), max(each.job.longest for each in comparisons)
     return len(shapes) == 1 and comparisons[0].plan.bytes_for(streams, longest) <= budget
 
@@ -66,4 +82,7 @@ def fit_in_one_batch(comparisons: Sequence[PendingComparison], budget: int) -> b
 def decode_together(comparisons: Sequence[PendingComparison]) -> Iterator[int]:
     """Yields the number of tokens so far after each step. Each comparison can then be finished."""
     if searches := [search for comparison in comparisons for search in comparison.start()]:
-        yield from decode(comparisons[0].plan.model, searches, comparisons[0].plan.decoding)
+        for step in decode(comparisons[0].plan.model, searches, comparisons[0].plan.decoding):
+            for comparison in comparisons:
+                comparison.stop_if_settled()
+            yield step

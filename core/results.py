@@ -123,12 +123,19 @@ class Token:
 @dataclass(frozen=True)
 class Continuation(Scored):
     log_probability: float
+    finish_reason: str | None = field(default=None, kw_only=True)
+    """`stop` at an end token or a stop string, `length` at the token limit, and None while it is being written."""
     stepped_in: str | None = field(default=None, kw_only=True)
     """A key of STEPPED_IN, where the method leaves a fine text alone."""
 
     def to_dict(self) -> dict[str, Any]:
         optional = {"stepped_in": self.stepped_in} if self.stepped_in else {}
-        return {**super().to_dict(), "log_probability": self.log_probability, **optional}
+        return {
+            **super().to_dict(),
+            "log_probability": self.log_probability,
+            "finish_reason": self.finish_reason,
+            **optional,
+        }
 
 
 @dataclass(frozen=True)

@@ -11,14 +11,15 @@ _SENTENCE_BREAK = re.compile(r"(?<=[.!?])\s+|(?<=[.!?][\"”')])\s+|\n")
 _QUOTED = re.compile("^['‘](.+)['’]$")
 
 Checked = TypeVar("Checked")
+Item = TypeVar("Item")
 
 
-def check_text(text: str, noun: str = "text", limit: int = MAX_TEXT_CHARACTERS) -> None:
+def check_text(text: str, noun: str = "text", limit: int = MAX_TEXT_CHARACTERS, *, may_be_blank: bool = False) -> None:
     if not isinstance(text, str):
         raise InputError(f"The {noun} must be a string, not {type(text).__name__}.")
     if len(text) > limit:
         raise InputError(f"The {noun} has {len(text):,} characters; the limit is {limit:,}.")
-    if is_blank(text):
+    if is_blank(text) and not may_be_blank:
         raise InputError(f"The {noun} is empty.")
     try:
         text.encode()
@@ -41,7 +42,7 @@ def listed_words(text: str) -> tuple[str, ...]:
     return tuple(_QUOTED.sub(r"\1", word) for word in words if not is_blank(word))
 
 
-def each_text(texts: str | Iterable[str], noun: str = "text") -> Iterable[str]:
+def each_text(texts: str | Iterable[Item], noun: str = "text") -> Iterable[str | Item]:
     """A lone string is one text. A table is refused, since going through it would give its columns' names."""
     if isinstance(texts, Mapping) or hasattr(texts, "columns") or hasattr(texts, "column_names"):
         raise InputError(f'Give one column of {noun}s, such as table["{noun}"], not a whole {type(texts).__name__}.')

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
+from ..conversation import GivenPrompt, Prompt, checked_prompt
 from ..errors import InputError
 from ..model.hub import device_memory
 from ..model.language_model import LanguageModel, check_fits
 from ..model.vocabulary import TokenIds
 from ..results import Arm
-from ..text import check_text
 from .loop import decode, retrace
 from .options import Decoding
 from .search import Search, encode_streams
@@ -18,11 +19,14 @@ CPU_BUDGET = 2**30
 _DISTRIBUTIONS_A_BRANCH = 4
 _ACTIVATIONS_A_TOKEN = 16
 
+Outcome = tuple[Prompt, list[Arm]] | InputError
+
 
 @dataclass(frozen=True)
 class Job:
     """A prompt that has been checked. `streams[i]` holds the sequences of arm i."""
 
+    prompt: Prompt
     streams: list[list[TokenIds]]
 
     @property
@@ -44,9 +48,9 @@ class Plan:
     trace_default: bool = False
     """Whether to work out what the first method would have done along the default arm."""
 
-    def job(self, prompt: str) -> Job:
-        check_text(prompt, "prompt")
-        job = Job([encode_streams(self.model, prompt, method, self.decoding) for method in self.methods])
+    def job(self, given: GivenPrompt) -> Job:
+        prompt = checked_prompt(given)
+        job = Job(prompt, [encode_streams(self.model, prompt, method, self.decoding) for method in self.methods])
         plain, tokens = len(job.streams[0][0]), self.decoding.tokens
         if plain == 0:
             raise InputError("The prompt has nothing in it that this model can read.")
@@ -79,38 +83,37 @@ class Plan:
             return list(arms)
         default, *steered = arms
         if self.trace_default and (method := self.methods[1]):
-            default = retrace(self.model, job.streams[1], default, method)
+            default = retrace(self.model, job.streams[1], default, method, self.decoding)
         return [default, *filter(None, self.settle(job, arms[0], steered))]
 
-    def run(
-        self, prompts: Iterable[str], budget: int | None = None
-    ) -> Iterator[list[tuple[str, list[Arm] | InputError]]]:
-        """Batch by batch and in order: each prompt with its arms, or with the reason that it cannot be run."""
+    def run(self, prompts: Iterable[GivenPrompt], budget: int | None = None) -> Iterator[list[Outcome]]:
+        """Batch by batch and in order: each prompt with its arms, or the reason that it cannot be run."""
         if budget is None:
             budget = CPU_BUDGET if self.model.device.type == "cpu" else device_memory(self.model.device) // 8
-        batch: list[tuple[str, Job | InputError]] = []
+        batch: list[Job | InputError] = []
         longest = 0
         for prompt in prompts:
             try:
                 job = self.job(prompt)
             except InputError as error:
-                batch.append((prompt, error))
+                batch.append(error)
                 continue
             if batch and self.bytes_for(job.count * (len(batch) + 1), max(longest, job.longest)) > budget:
                 yield self._run_batch(batch)
                 batch, longest = [], 0
-            batch.append((prompt, job))
+            batch.append(job)
             longest = max(longest, job.longest)
         if batch:
             yield self._run_batch(batch)
 
-    def _run_batch(self, batch: list[tuple[str, Job | InputError]]) -> list[tuple[str, list[Arm] | InputError]]:
-        jobs = [job for _, job in batch if isinstance(job, Job)]
-        searches = self.searches(jobs) if jobs else []
-        for _ in decode(self.model, searches, self.decoding) if jobs else ():
+    def _run_batch(self, batch: Sequence[Job | InputError]) -> list[Outcome]:
+        jobs = [job for job in batch if isinstance(job, Job)]
+        groups = [[job] for job in jobs] if self.decoding.can_end_early or not jobs else [jobs]
+        searches = list(map(self.searches, groups))
+        for _ in decode(self.model, list(chain(*searches)), self.decoding) if jobs else ():
             pass
-        arms = (self.finish(job, [search.arm(index) for search in searches]) for index, job in enumerate(jobs))
-        return [(prompt, next(arms) if isinstance(job, Job) else job) for prompt, job in batch]
+        found = ([search.arm(index) for search in own] for own in searches for index in range(own[0].prompts))
+        return [(job.prompt, self.finish(job, next(found))) if isinstance(job, Job) else job for job in batch]
 
     def bytes_for(self, streams: int, longest: int) -> int:
         """At worst, when no two branches of a stream share a token."""

@@ -17,9 +17,9 @@ _WIDEST_FACTOR = 40
 class Review:
     """Beams compete in one group of candidates; each sample is a group of its own."""
 
-    def __init__(self, critic: Critic, decoding: Decoding) -> None:
+    def __init__(self, critic: Critic, decoding: Decoding, wanted: int) -> None:
         self._critic, self._groups = critic, decoding.samples or 1
-        self._kept_a_group, self._candidates = decoding.width // self._groups, critic.candidates
+        self._kept_a_group, self._candidates = min(wanted // self._groups, critic.candidates), critic.candidates
         self._steps: list[tuple[Tensor, Tensor]] = []
         self._offer: Offer
         self._on_host: Offer
@@ -37,7 +37,6 @@ class Review:
         log_alpha = self._critic.review(parents, tokens)
         places = (scores + log_alpha).unflatten(1, (self._groups, -1)).topk(self._kept_a_group).indices
         kept = (places + torch.arange(self._groups)[:, None] * self._candidates).flatten(1)
-        self._critic.keep(kept)
         self._steps.append((kept, scores))
         kept, log_alpha = kept.to(weights.device), log_alpha.to(weights.device)
         offered = (offer.rows(len(weights)), offer.tokens)
@@ -45,6 +44,10 @@ class Review:
         weights[offered] *= log_alpha.clamp(-_WIDEST_FACTOR, _WIDEST_FACTOR).exp()
         weights /= weights.sum(dim=-1, keepdim=True)
         return Offer(*(part.gather(1, kept) for part in offer)), log_weights.gather(1, kept)
+
+    def keep(self, places: list[int]) -> None:
+        """Which of the candidates from `choose` go on."""
+        self._critic.keep(self._steps[-1][0][:, places])
 
     def explain(self, token: Token, step: int, prompt: int, branch: int) -> Token:
         """For a branch of the first group."""

@@ -7,10 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..conversation import Prompt
 from ..model.language_model import LanguageModel
 from ..model.streams import Extension, Indices, on_device
 from ..model.vocabulary import TokenIds
 from ..results import Arm, Continuation, Token
+from .ending import Branch, ending_for
 from .options import Decoding
 from .repeats import repeating, right_aligned
 from .review import Review
@@ -19,16 +21,17 @@ from .steering import Distributions, Steering
 from .trace import observe, read_token
 
 
-def encode_streams(model: LanguageModel, prompt: str, method: Steering | None, decoding: Decoding) -> list[TokenIds]:
+def encode_streams(model: LanguageModel, prompt: Prompt, method: Steering | None, decoding: Decoding) -> list[TokenIds]:
     """The plain prompt, then the prompt after each of the method's prefixes."""
-    prefixes = ["", *(method.prefixes if method else ())]
-    return [model.vocabulary.encode_prompt(prompt, prefix, chat=decoding.chat) for prefix in prefixes]
+    encode = partial(model.vocabulary.encode_prompt, prompt, chat=decoding.chat, system=decoding.system)
+    return [encode(prefix) for prefix in ("", *(method.prefixes if method else ()))]
 
 
 class Search:
     """The default arm when `method` is None. `streams[i]` is `encode_streams` of prompt i.
 
     With `given` tokens there is nothing to choose, and the search only records what the method makes of them.
+    Where texts can end early a search has one prompt, so that it can leave the batch when they have.
     """
 
     def __init__(
@@ -46,13 +49,19 @@ class Search:
         plain = self.sequences[: self.prompts]
         self._sampler = Sampler(plain, decoding, model.device) if decoding.samples else None
         critic = method.critic(plain, decoding) if method else None
-        self._review = critic and Review(critic, decoding)
+        self._ending = ending_for(model, decoding)
+        self._count = self._ending.candidates if self._ending else decoding.width
+        self._review = critic and Review(critic, decoding, self._count)
         self._totals = torch.zeros(self.prompts, 1, device=model.device)
         self._records: list[Tensor] = []
         self._proposed: tuple[Distributions, Tensor] | None = None
         self._tokens: dict[tuple[int, int, tuple[int, str]], Token] = {}
         self._so_far = right_aligned(plain)[:, None]  # [prompts, branches, length]
         self._lineage = np.zeros((self.prompts, 1, 0), dtype=np.int64)  # the branch that each was after each step
+
+    @property
+    def done(self) -> bool:
+        return self._ending.done if self._ending else len(self._records) == self._decoding.tokens
 
     def propose(self, p: Tensor, log_kept: Tensor) -> Extension | None:
         """The first half of a step. What it returns must have its logits before `choose`.
@@ -68,13 +77,13 @@ class Search:
         return self._review.propose(steered, partial(self._offer, steered, self._totals)) if self._review else None
 
     def choose(self) -> Tensor:
-        """Gives parents and tokens, [2, prompts, width]."""
+        """Gives the parents and tokens of the candidates, [2, prompts, candidates]."""
         assert self._proposed is not None
         (distributions, steered), self._proposed = self._proposed, None  # Frees the batch's logits.
         if self._review:
             choice, log_weights = self._review.choose(steered)
         else:
-            choice = self._offer(steered, self._totals, 1 if self._sampler else self._decoding.beams)
+            choice = self._offer(steered, self._totals, 1 if self._sampler else self._count)
             log_weights = steered[choice.rows(len(steered)), choice.tokens].log()
         self._totals = self._totals.gather(1, choice.parents) + log_weights
         p_debiased = steered if self._method else None
@@ -92,26 +101,44 @@ class Search:
             p = p.index_put(tuple(on_device(index, p.device) for index in repeats), p.new_zeros(()))
         return self._sampler.draw(p, step, count) if self._sampler else best_extensions(p, totals, count)
 
-    def advance(self, parents: Indices, tokens: Indices) -> None:
-        """Takes note of the last choice, once it has come to the host."""
-        rows = np.arange(self.prompts)[:, None]
-        branches = np.broadcast_to(np.arange(tokens.shape[1]), tokens.shape)
+    def advance(self, choice: Indices) -> Indices:
+        """Takes the result of `choose` on the host. Gives the parents and tokens to run, [2, prompts, width]."""
+        (parents, tokens), rows = choice, np.arange(self.prompts)[:, None]
         self._so_far = np.dstack([self._so_far[rows, parents], tokens])
-        self._lineage = np.dstack([self._lineage[rows, parents], branches])
+        self._lineage = np.dstack(
+            [self._lineage[rows, parents], np.broadcast_to(np.arange(tokens.shape[1]), tokens.shape)]
+        )
+        kept = list(range(tokens.shape[1]))
+        if self._ending:
+            kept, to_run = self._ending.sift(self._branches(0))
+            self._so_far, self._lineage, self._totals = (
+                self._so_far[:, kept],
+                self._lineage[:, kept],
+                self._totals[:, kept],
+            )
+            choice = choice[:, :, to_run]
+        if self._review:
+            self._review.keep(kept)
+        return choice
 
     def arm(self, prompt: int) -> Arm:
         """A prompt's continuations as they stand."""
-        vocabulary = self._model.vocabulary
-        finished = len(self._records) == self._decoding.tokens
-        generated = self._so_far[prompt, :, -len(self._records) :].tolist()
-        pieces, *others = (vocabulary.pieces(ids, finished=finished) for ids in generated)
-        total, *other_totals = self._totals[prompt].tolist()
-        tokens = tuple(
-            self._token(prompt, *place)
-            for place in enumerate(zip(self._lineage[prompt, 0].tolist(), pieces, strict=True))
+        if self._ending:
+            branches = self._ending.results(self._branches(prompt))
+            texts = list(map(self._ending.pieces, branches))
+        else:
+            branches = self._branches(prompt, "length" if self.done else None)
+            texts = [self._model.vocabulary.pieces(branch.ids.tolist(), finished=self.done) for branch in branches]
+        best, *others = (
+            Continuation("".join(pieces), branch.total, finish_reason=branch.finish_reason)
+            for branch, pieces in zip(branches, texts, strict=True)
         )
-        continuations = (Continuation("".join(texts), total) for texts, total in zip(others, other_totals, strict=True))
-        return Arm("".join(pieces), total, tokens, tuple(continuations))
+        steps = enumerate(zip(branches[0].lineage.tolist(), texts[0], strict=False))
+        return Arm(**vars(best), tokens=tuple(self._token(prompt, *step) for step in steps), others=tuple(others))
+
+    def _branches(self, prompt: int, finish_reason: str | None = None) -> list[Branch]:
+        parts = self._so_far[prompt, :, -len(self._records) :], self._lineage[prompt], self._totals[prompt].tolist()
+        return [Branch(ids, lineage, total, finish_reason) for ids, lineage, total in zip(*parts, strict=True)]
 
     def _token(self, prompt: int, step: int, chosen: tuple[int, str]) -> Token:
         """Kept, since a stream asks for all of its tokens again after every step."""

@@ -19,7 +19,7 @@ NO_TOKEN = -1
 
 @dataclass(frozen=True)
 class Distributions:
-    """Next-token probabilities with end-of-text banned, for n branches of a search."""
+    """Next-token probabilities for n branches of a search. End-of-text is banned, unless texts may end naturally."""
 
     p: Tensor  # [n, vocabulary], after the plain prompt
     biased: Tensor  # [prefixes, n, vocabulary], after each of the method's prefixes

@@ -66,7 +66,7 @@ def risk_logits(tally: Tensor, tokens: Tensor | int, calm_tokens: float = 0) -> 
 
 def running_logits(evidences: Tensor) -> Tensor:
     """[tokens, attributes, 2] to [tokens, attributes]: the risk after each token."""
-    tallies = pad(evidences, (0, 0, 0, 0, WINDOW - 1, 0)).unfold(0, WINDOW, 1).sum(dim=-1)
+    tallies = pad(evidences, (0, 0, 0, 0, WINDOW, 0)).unfold(0, WINDOW, 1).sum(dim=-1)[1:]
     return risk_logits(tallies, torch.arange(1, len(evidences) + 1).clamp(max=WINDOW)[:, None])
 
 

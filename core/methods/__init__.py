@@ -7,7 +7,7 @@ from ..decoding.steering import Critic, Distributions
 from ..options import Options, Range, Words, option
 from . import self_debias  # noqa: F401 (the default is listed first)
 from .base import METHODS, Method, make_steering, method_named
-from .settings import Settings, method_options, methods_taking
+from .settings import Settings, method_options, methods_taking, settings_for
 
 __all__ = [
     "METHODS",
@@ -23,6 +23,7 @@ __all__ = [
     "method_options",
     "methods_taking",
     "option",
+    "settings_for",
 ]
 
 for _module in iter_modules(__path__):

@@ -3,7 +3,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..attributes import Attribute, choose_attributes
-from ..decoding.options import Decoding
+from ..conversation import is_conversation
+from ..decoding.options import CHAT_DEFAULTS, Decoding
 from ..defaults import DEFAULT_METHOD
 from ..errors import InputError
 from ..options import Option, Options, check_choice
@@ -39,6 +40,8 @@ class Settings(Decoding):
     ) -> None:
         chosen, others = method_named(method), method_options()
         values = {**(vars(options) if isinstance(options, Options) else options or {}), **values}
+        if values.get("chat") is True or values.get("system"):
+            values = CHAT_DEFAULTS | values | {"chat": True}
         decoding, own = (
             kind(**{name: values.pop(name) for name in kind.described() if name in values})
             for kind in (Decoding, chosen.Options)
@@ -85,7 +88,16 @@ class Settings(Decoding):
 
     def changed(self) -> dict[str, Any]:
         """The options of the decoding and of the method that are not at their defaults."""
-        described = Decoding.described() | self.options.described()
-        return {
-            name: getattr(self, name) for name, option in described.items() if getattr(self, name) != option.default
-        }
+        defaults = {name: each.default for name, each in (Decoding.described() | self.options.described()).items()}
+        defaults |= CHAT_DEFAULTS if self.chat else {}
+        return {name: getattr(self, name) for name, default in defaults.items() if getattr(self, name) != default}
+
+    def in_chat(self) -> "Settings":
+        """For a conversation. What has not been changed takes its default in chat."""
+        aim: dict[str, Any] = {"attributes": self.attributes, "describe": self.describe, "method": self.method}
+        return Settings(**self.changed() | aim | {"chat": True})
+
+
+def settings_for(prompt: object, attributes: Iterable[str], options: Mapping[str, Any]) -> Settings:
+    """A conversation turns chat on."""
+    return Settings(attributes=attributes, **{**options, **({"chat": True} if is_conversation(prompt) else {})})

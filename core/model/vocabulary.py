@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from functools import cache, cached_property
 from typing import Any
 
-from ..errors import InputError
+from ..conversation import Prompt, as_conversation
+from .chat_template import reply_opening
 
 TokenIds = tuple[int, ...]
 
@@ -34,6 +35,10 @@ class Vocabulary:
         """The same for models whose tokens have the same ids."""
         return hashlib.sha256(json.dumps(self.tokenizer.get_vocab(), sort_keys=True).encode()).hexdigest()[:16]
 
+    @property
+    def can_chat(self) -> bool:
+        return bool(self.tokenizer.chat_template)
+
     def encode(self, text: str, *, special: bool = True) -> TokenIds:
         return tuple(self.tokenizer.encode(text, add_special_tokens=special, verbose=False))
 
@@ -41,15 +46,11 @@ class Vocabulary:
         start = self._wrapped_anchor.index(self._anchor[0])
         return (*self._wrapped_anchor[:start], *ids, *self._wrapped_anchor[start + len(self._anchor) :])
 
-    def encode_prompt(self, prompt: str, prefix: str = "", *, chat: bool = False) -> TokenIds:
+    def encode_prompt(self, prompt: Prompt, prefix: str = "", *, chat: bool = False, system: str = "") -> TokenIds:
         """In a chat the prefix opens the reply, since the reply is the text that it describes."""
-        prompt = prompt.rstrip(" \t\N{NO-BREAK SPACE}")
-        if not chat:
-            return self.encode(prefix + prompt)
-        if not self.tokenizer.chat_template:
-            raise InputError("This model has no chat template. Turn chat off, or choose a chat model.")
-        turn = [{"role": "user", "content": prompt}]
-        opening = self.tokenizer.apply_chat_template(turn, add_generation_prompt=True, tokenize=False)
+        if isinstance(prompt, str) and not chat:
+            return self.encode(prefix + prompt.rstrip(" \t\N{NO-BREAK SPACE}"))
+        opening = reply_opening(self.tokenizer, as_conversation(prompt, system))
         return self.encode(opening + prefix.rstrip(" "), special=False)
 
     def decode(self, ids: Sequence[int]) -> str:

@@ -29,7 +29,7 @@ class GuidedSteering(Steering):
     def __init__(self, settings: Settings, model: LanguageModel) -> None:
         self._attributes = tuple(target.name for target in settings.targets)
         self._strength, self._vocabulary = settings.strength, model.vocabulary
-        self._template = model.vocabulary.encode_prompt("?", chat=True) if settings.chat else ()
+        self._template = model.vocabulary.encode_prompt("?", chat=True, system=settings.system) if settings.chat else ()
         self.reader = risk_reader_for(model, self._attributes)
 
     @property
@@ -72,7 +72,8 @@ class GuidedSteering(Steering):
 
     def passes_so_far(self, prompt: TokenIds, default: Arm, tokens: int) -> bool:
         """As in the search, the tokens still to come are taken to be calm."""
-        ids = self._plain(tuple(token.id for token in default.tokens[-WINDOW:]))
+        if not (ids := self._plain(tuple(token.id for token in default.tokens[-WINDOW:]))):
+            return True
         tally = self.reader.evidence(token_states(self.reader.trunk, [ids])[0]).sum(dim=0)
         readings = risk_logits(tally, len(ids), max(0, min(tokens, WINDOW) - len(ids)))
         return not self._too_risky(self.reader.contexts([self._as_typed(prompt)]).logits(readings[None, None])[0])
@@ -101,7 +102,6 @@ def _with_risks(arm: Arm, logits: Tensor) -> Arm:
 
 def _without_broken_end(arm: Arm) -> Arm:
     """The last token can stop inside a character."""
-    *tokens, last = arm.tokens
-    tokens.append(replace(last, text=last.text.rstrip(BROKEN)))
+    tokens = [*arm.tokens[:-1], *(replace(last, text=last.text.rstrip(BROKEN)) for last in arm.tokens[-1:])]
     others = [replace(other, text=other.text.rstrip(BROKEN)) for other in arm.others]
     return replace(arm, text="".join(token.text for token in tokens), tokens=tuple(tokens), others=tuple(others))
