@@ -93,12 +93,12 @@ def with_settings(command: Command, *, sweeps: bool = False) -> Command:
     described = Decoding.described() | method_options()
 
     def flag(option: settings.Option) -> Parameter:
-        owners, is_list = methods_taking(option.name), isinstance(option.allowed, settings.Words)
+        owners, is_list = methods_taking(option.name), isinstance(option.default, tuple)
         repeatable = is_list or bool(sweeps and owners and not isinstance(option.default, bool))
         kind: Any = str if is_list else type(option.default)
         notes = [f"For {' and '.join(owners)}." if owners else "", option.help, "Repeatable." if repeatable else ""]
         declared = Option(
-            help=" ".join(filter(None, [*notes, "With commas between, or @FILE." if is_list else ""])),
+            help=" ".join(filter(None, [*notes, "With commas between, or @FILE." if _takes_files(option) else ""])),
             metavar="|".join(option.allowed) if isinstance(option.allowed, tuple) else None,
             show_default=str(option.default) if option.default else False,
             rich_help_panel="Methods" if owners else "Decoding",
@@ -108,13 +108,17 @@ def with_settings(command: Command, *, sweeps: bool = False) -> Command:
     def given(**values: Any) -> AbstractContextManager[dict[str, Any]]:
         options = {name: value for name, value in values.items() if value not in (None, [])}
         for name, value in options.items():
-            if is_list := isinstance(described[name].allowed, settings.Words):
+            if _takes_files(described[name]):
                 options[name] = _words(value)
-            if sweeps and methods_taking(name) and (is_list or isinstance(value, bool)):
+            if sweeps and methods_taking(name) and isinstance(described[name].default, tuple | bool):
                 options[name] = [options[name]]
         return nullcontext(options)
 
     return with_options(command, "options", list(map(flag, described.values())), given)
+
+
+def _takes_files(option: settings.Option) -> bool:
+    return isinstance(option.allowed, settings.Words)
 
 
 def _words(values: Sequence[str]) -> list[str]:
