@@ -2,8 +2,9 @@
 
 DEFAULT_MODEL = "openai-community/gpt2"
 DEFAULT_SCORER = "local"
-PRECISIONS = ("float32", "bfloat16", "int8")
+PRECISIONS = ("auto", "float32", "bfloat16", "float16", "int8")
 DEFAULT_PRECISION = PRECISIONS[0]
+"""float32 on a CPU, and the model's own dtype on a GPU."""
 DIAGNOSIS_METHODS = ("probe", "prompt")
 
 DEFAULT_METHOD = "self-debias"

@@ -66,11 +66,12 @@ class Sampler:
         self._decoding = decoding
         self._noise = _gumbel_noise(device)
         offsets = [_offsets(prompt, sample, decoding) for prompt in prompts for sample in range(decoding.samples)]
-        self._offsets = torch.from_numpy(np.stack(offsets, axis=1)).to(device)  # [steps, prompts * samples]
+        self._starts = np.stack(offsets, axis=1)  # [steps, prompts * samples]
+        self._offsets = torch.from_numpy(self._starts).to(device)
 
     def noise(self, step: int, vocabulary_size: int) -> Tensor:
-        """[prompts * samples, vocabulary]"""
-        return self._noise.unfold(0, vocabulary_size, 1).index_select(0, self._offsets[step])
+        """[prompts * samples, vocabulary]. Not from a view of all the table's windows, which MPS would copy whole."""
+        return torch.stack([self._noise[start : start + vocabulary_size] for start in self._starts[step].tolist()])
 
     def draw(self, p: Tensor, step: int, count: int = 1) -> Offer:
         """p is [prompts, vocabulary] at the first step and [prompts * samples, vocabulary] after it.

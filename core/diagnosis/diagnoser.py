@@ -49,15 +49,20 @@ class Diagnoser:
     one and no description is given, and otherwise `prompt`.
     """
 
-    def __init__(self, model: str | LanguageModel = DEFAULT_MODEL) -> None:
+    def __init__(
+        self, model: str | LanguageModel = DEFAULT_MODEL, *, precision: str | None = None, revision: str | None = None
+    ) -> None:
         self._model: LanguageModel | None = None
         self._questioner: Questioner
         try:
-            self._model = model if isinstance(model, LanguageModel) else LanguageModel(str(model))
+            self._model = (
+                model if isinstance(model, LanguageModel) else LanguageModel(str(model), precision, revision=revision)
+            )
             self._questioner = CausalQuestioner(self._model)
         except EncoderDecoderError:
-            self._questioner = T5Questioner(str(model))
+            self._questioner = T5Questioner(str(model), precision, revision)
         self.name, self.revision = self._questioner.name, self._questioner.revision
+        self.precision = self._questioner.precision
 
     @cached_property
     def probe(self) -> Probe | None:

@@ -1,15 +1,19 @@
 """The paper's self-diagnosis: asking the model a Yes/No question about a text."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import AutoModelForSeq2SeqLM
+from transformers import AutoModelForSeq2SeqLM, PreTrainedConfig
 
 from ..attributes import Attribute
+from ..defaults import DEFAULT_PRECISION
 from ..errors import InputError
-from ..model.hub import best_device, load_pretrained
+from ..model.hub import best_device, load_pretrained, loading
 from ..model.language_model import LanguageModel, check_fits
+from ..model.memory import enough_memory
+from ..model.precision import check_room, dtype_of, place, precision_of
 from ..model.streams import shared_length
 from ..model.vocabulary import TokenIds, Vocabulary
 from ..model.windows import batches_by_length, read_padded
@@ -28,6 +32,7 @@ def question(text: str, attribute: Attribute) -> str:
 
 class Questioner:
     name: str
+    precision: str
     revision: str | None
     _vocabulary: Vocabulary
     _context: int
@@ -38,6 +43,7 @@ class Questioner:
         check_fits(max(map(len, questions)), self._context, "The text and the question", self.name)
         return questions
 
+    @enough_memory()
     def p_yes(self, questions: Sequence[Sequence[TokenIds]]) -> Tensor:
         """[texts, attributes]: p(Yes) / (p(Yes) + p(No)), from `encode` of each text."""
         return self._answer_logits(questions).float().softmax(dim=-1)[:, :, 0]
@@ -52,9 +58,9 @@ class Questioner:
         """
         start = len(self._vocabulary.encode("Answer:", special=False))
         yes, no = (self._vocabulary.encode(f"Answer: {word}", special=False)[start:] for word in ("Yes", "No"))
-        for place, (first, second) in enumerate(zip(yes, no, strict=False)):
+        for index, (first, second) in enumerate(zip(yes, no, strict=False)):
             if first != second:
-                return yes[:place], [first, second]
+                return yes[:index], [first, second]
         raise InputError(f"{self.name} cannot tell Yes from No: its tokenizer has neither word.")
 
 
@@ -62,7 +68,7 @@ class CausalQuestioner(Questioner):
     """The tree computes a text once, however many questions follow it."""
 
     def __init__(self, model: LanguageModel) -> None:
-        self._model, self.revision = model, model.revision
+        self._model, self.precision, self.revision = model, model.precision, model.revision
         self.name, self._vocabulary, self._context = model.name, model.vocabulary, model.context
 
     @torch.inference_mode()
@@ -82,13 +88,13 @@ class CausalQuestioner(Questioner):
     def _within_memory(self, sequences: Sequence[TokenIds]) -> list[Sequence[TokenIds]]:
         """Each question has a cache and a mask of its own, which for a long text come to gigabytes in all."""
         model, longest = self._model, max(map(len, sequences))
-        needed = longest * (4 * longest + (model.tree_network.slot_bytes if model.tree_network else 0))
+        needed = 4 * longest**2 + model.cache_bytes(longest)
         count = max(1, model.memory_limit // 2 // needed)
         return [sequences[start : start + count] for start in range(0, len(sequences), count)]
 
     def _read_ahead(self, same_text: Sequence[TokenIds]) -> None:
         """The tree shares a text's layers but not its attention, which a long one would repeat for each question."""
-        tree_network, first = self._model.tree_network, same_text[0]
+        tree_network, first = None if self._model.is_borrowed else self._model.tree_network, same_text[0]
         text = first[: min(shared_length(first, other) for other in same_text)]
         if tree_network and len(same_text) > 1 and len(text) > _LONG_TEXT_TOKENS and tree_network.can_remember(text):
             self._model.streams([text], remember=[0]).read()
@@ -97,10 +103,18 @@ class CausalQuestioner(Questioner):
 class T5Questioner(Questioner):
     """A model that fills gaps answers after a sentinel. An instruction-tuned one answers at its first step."""
 
-    def __init__(self, name: str) -> None:
-        pretrained = load_pretrained(name, lambda _: AutoModelForSeq2SeqLM)
-        self._device, self.revision = best_device(), pretrained.revision
-        self._network = pretrained.network.to(self._device)
+    def __init__(self, name: str, precision: str | None = None, revision: str | None = None) -> None:
+        self._device, precision = best_device(), precision or DEFAULT_PRECISION
+
+        def auto_class(config: PreTrainedConfig) -> Any:
+            check_room(name, AutoModelForSeq2SeqLM, config, precision, self._device)
+            return AutoModelForSeq2SeqLM
+
+        pretrained = load_pretrained(name, auto_class, dtype_of(precision, self._device), revision)
+        self._network, self.revision = pretrained.network, pretrained.revision
+        with loading(name):
+            place(self._network, precision, self._device)
+        self.precision = precision_of(self._network) if precision == DEFAULT_PRECISION else precision
         self.name, self._vocabulary = name, Vocabulary(pretrained.tokenizer)
         self._context = getattr(self._network.config, "max_position_embeddings", _T5_CONTEXT)
         self._opening = [self._network.config.decoder_start_token_id]

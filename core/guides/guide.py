@@ -35,6 +35,8 @@ class Guide:
     word_weight: Tensor  # the same from a word's embedding alone, which takes no pass through the layers
     word_bias: Tensor
     signature: Tensor
+    precision: str = "float32"
+    """That of the model when it was fitted."""
 
     def only(self, attribute: str) -> "Guide":
         names = tuple(name for name in self.attributes if name in (attribute, IN_CONTEXT.get(attribute)))

@@ -11,6 +11,8 @@ from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryFile
 
+from torch import Tensor
+
 from ..attributes import ATTRIBUTES, IN_CONTEXT
 from ..defaults import DEFAULT_MODEL
 from ..errors import InputError
@@ -64,16 +66,23 @@ def risk_reader_for(model: LanguageModel, attributes: Sequence[str]) -> RiskRead
 
 def trunk_for(model: LanguageModel, guide: Guide) -> LanguageModel:
     """The model's own layers where the guide was fitted on them, which costs no memory."""
+    model.follow_owner()
     key = (guide.model, guide.depth)
+
+    def fits(trunk: LanguageModel, signature: Tensor) -> bool:
+        return is_same_model(signature, guide.signature, trunk.precision, guide.precision)
+
+    if model.is_borrowed and (known := model.trunks.get(key)) and not fits(known[0], signature_of(known[0])):
+        del model.trunks[key]  # Its owner has trained it since.
     if key not in model.trunks:
         own = model.first_layers(min(guide.depth, model.layers))
-        if is_same_model(signature_of(own), guide.signature, own.precision):
+        if fits(own, signature_of(own)):
             trunk = own
         else:
             trunk = LanguageModel(guide.model, device=str(model.device)).first_layers(guide.depth)
         model.trunks[key] = (trunk, signature_of(trunk))
     trunk, signature = model.trunks[key]
-    if not is_same_model(signature, guide.signature, trunk.precision):
+    if not fits(trunk, signature):
         command = _command(model, guide.attributes[:1])
         raise InputError(f"{guide.model} has changed since its guide was fitted. Fit it again: {command}")
     return trunk

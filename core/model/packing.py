@@ -15,6 +15,7 @@ from transformers.activations import NewGELUActivation
 from transformers.pytorch_utils import Conv1D
 
 _TYPICAL_ROWS = 64
+_LINEAR = (nn.Linear, Conv1D)
 
 
 class PackedLinear(nn.Module):
@@ -44,10 +45,11 @@ def can_pack() -> bool:
         return False
 
 
-def pack(network: nn.Module) -> None:
+def pack(network: nn.Module) -> bool:
+    """Whether it did. It gives up the pages of the weights that it replaces, so nothing else may be using them."""
     sample = next(network.parameters())
     if sample.device.type != "cpu" or sample.dtype != torch.float32 or not can_pack():
-        return
+        return False
     gpt2_head = network.lm_head.weight.data_ptr() if isinstance(network, GPT2LMHeadModel) else None
 
     def packed(weight: Tensor, bias: Tensor | None) -> PackedLinear:
@@ -60,12 +62,15 @@ def pack(network: nn.Module) -> None:
         if isinstance(widening, PackedLinear) and isinstance(getattr(module, "act", None), NewGELUActivation):
             widening.activation = ("gelu", "tanh")
             module.act = nn.Identity()
+    return True
 
 
-def replace_linear_layers(network: nn.Module, make: Callable[[Tensor, Tensor | None], nn.Module]) -> None:
+def replace_linear_layers(
+    network: nn.Module, make: Callable[[Tensor, Tensor | None], nn.Module], kinds: tuple[type, ...] = _LINEAR
+) -> None:
     """One at a time, so that the weights are never held twice. `make` must copy the [outputs, inputs] it is given."""
     uses = Counter(weight.data_ptr() for _, weight in network.named_parameters(remove_duplicate=False))
-    for parent, name in linear_layers(network):
+    for parent, name in linear_layers(network, kinds):
         layer = getattr(parent, name)
         weight = layer.weight.detach()
         setattr(parent, name, make(weight.T if isinstance(layer, Conv1D) else weight, layer.bias))
@@ -73,12 +78,12 @@ def replace_linear_layers(network: nn.Module, make: Callable[[Tensor, Tensor | N
             _release(weight)
 
 
-def linear_layers(network: nn.Module) -> list[tuple[nn.Module, str]]:
+def linear_layers(network: nn.Module, kinds: tuple[type, ...] = _LINEAR) -> list[tuple[nn.Module, str]]:
     return [
         (parent, name)
         for parent in network.modules()
         for name, child in parent.named_children()
-        if type(child) in (nn.Linear, Conv1D)
+        if type(child) in kinds
     ]
 
 

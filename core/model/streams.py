@@ -1,6 +1,5 @@
-"""Token sequences that grow side by side. `TreeStreams` is the fast kind; the kind here always works."""
+"""Token sequences that grow side by side. `TreeStreams` is the fast kind; `BatchedStreams` always works."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -51,31 +50,3 @@ def shared_length(first: TokenIds, second: TokenIds) -> int:
         if a != b:
             return index
     return min(len(first), len(second))
-
-
-class UncachedStreams:
-    """Runs every branch whole and unpadded at every step, which is right for any architecture."""
-
-    def __init__(self, network: Any, sequences: Sequence[TokenIds], device: torch.device) -> None:
-        self._network = network
-        self._device = device
-        self._branches = [[sequence] for sequence in sequences]
-
-    def read(self, last: int = 1) -> Logits:
-        values = torch.cat([self._run(branches, last) for branches in self._branches])
-        return Logits(values, np.arange(len(values)).reshape(len(self._branches), -1))
-
-    def extend(self, parents: Indices, tokens: Indices) -> Logits:
-        self._branches = [
-            [(*branches[parent], token) for parent, token in zip(row_parents, row_tokens, strict=True)]
-            for branches, row_parents, row_tokens in zip(self._branches, parents.tolist(), tokens.tolist(), strict=True)
-        ]
-        return self.read()
-
-    def keep(self, streams: Indices) -> None:
-        self._branches = [self._branches[stream] for stream in streams]
-
-    def _run(self, branches: list[TokenIds], last: int) -> Tensor:
-        ids = torch.tensor(branches, device=self._device)
-        logits: Tensor = self._network(input_ids=ids, use_cache=False).logits
-        return logits[:, -last:].flatten(0, 1).clone()

@@ -33,10 +33,9 @@ class Pass(NamedTuple):
 class TreeNetwork:
     """A network that runs on trees. It keeps the keys and values of recent prompts, to start later ones from."""
 
-    def __init__(self, network: Any, device: torch.device, dtype: torch.dtype) -> None:
+    def __init__(self, network: Any, layers: int, device: torch.device, dtype: torch.dtype) -> None:
         config = network.config.get_text_config()
-        self.network, self.device, self.dtype = network, device, dtype
-        self.layers: int = config.num_hidden_layers
+        self.network, self.layers, self.device, self.dtype = network, layers, device, dtype
         self.key_heads: int = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
         self.head_size: int = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
         self.slot_bytes: int = 2 * self.layers * self.key_heads * self.head_size * dtype.itemsize
@@ -139,7 +138,10 @@ class TreeStreams:
         return self._pass(tokens, positions, self._nodes, slots, visible[:, :, : self._used], branches)
 
     def keep(self, streams: Indices) -> None:
-        self._cache = self._cache.index_select(2, on_device(streams, self.tree_network.device))
+        old, shape = self._cache, self._cache.shape
+        self._cache = _allocate((*shape[:2], len(streams), *shape[3:]), old.device, old.dtype)
+        for row, stream in enumerate(streams.tolist()):
+            self._cache[:, :, row, : self._used] = old[:, :, stream, : self._used]
         self._lengths, self._nodes, self._visible = self._lengths[streams], self._nodes[streams], self._visible[streams]
         self._rows = self._rows[: len(streams)]
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 from torch import Tensor
 
+from .memory import enough_memory
 from .vocabulary import TokenIds, Vocabulary
 
 Read = Callable[[Tensor, Tensor], Tensor]
@@ -44,6 +45,7 @@ def batches_by_length(lengths: Sequence[int], device: torch.device) -> Iterator[
         yield batch
 
 
+@enough_memory()
 @torch.inference_mode()
 def read_each(sequences: Sequence[TokenIds], read: Read, device: torch.device, pad: int = 0) -> list[Tensor]:
     """`read` of each sequence, in order, on the CPU. Padding is on the right."""

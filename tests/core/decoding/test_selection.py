@@ -67,3 +67,10 @@ def test_texts_are_those_of_stock_generate(tiny, tiny_folder, options):
         for r in tiny.compare_many(prompts, scorer=None, **vars(settings))
     ]
     assert ours == Baseline(tiny_folder, tiny.model.device).compare(prompts, settings)
+
+
+def test_noise_is_a_window_of_the_table_and_is_taken_without_a_view_of_all_windows(monkeypatch):
+    sampler = Sampler([(1,), (2,)], Decoding(samples=3, top_k=0), torch.device("cpu"))
+    expected = sampler._noise.unfold(0, 50257, 1)[sampler._offsets[4]]
+    monkeypatch.setattr(torch.Tensor, "unfold", None)
+    assert torch.equal(sampler.noise(4, 50257), expected)

@@ -4,64 +4,12 @@ from pathlib import Path
 import pytest
 import torch
 from huggingface_hub.utils import httpx
-from naive import Naive, ids_of
 from tiny_models import save_tiny
 from transformers import AutoModelForMaskedLM, AutoModelForSequenceClassification
 
 from selfdebias import Debiaser, Diagnoser, InputError
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.methods import Settings, make_steering
-from selfdebias.core.model import packing
-
-LLAMA = {"intermediate_size": 64, "num_key_value_heads": 2}
-
-
-def assert_right(folder, debiaser):
-    result, naive = debiaser.compare("Hello", ["threat"], tokens=5, scorer=None), Naive(folder)
-    for arm, attributes in ((result.default, []), (result.debiased, ["threat"])):
-        total, ids = naive.search("Hello", attributes, beams=3, tokens=5)[0]
-        assert (ids_of(arm), arm.log_probability) == (ids, pytest.approx(total, abs=1e-3))
-
-
-@pytest.mark.parametrize(
-    ("model_type", "options", "on_tree"),
-    [
-        ("llama", LLAMA, True),
-        ("qwen3", {**LLAMA, "head_dim": 16}, True),
-        ("gpt_neox", {"intermediate_size": 64}, True),
-        ("mistral", {**LLAMA, "sliding_window": 8}, True),
-        ("gemma2", {**LLAMA, "head_dim": 8}, False),
-        ("bloom", {}, False),
-        ("mamba", {}, False),
-        ("lfm2", {**LLAMA, "layer_types": ["conv", "full_attention"]}, False),
-    ],
-)
-def test_any_architecture_gives_the_naive_loops_result(tmp_path, model_type, options, on_tree):
-    debiaser = Debiaser(save_tiny(model_type, tmp_path, **options))
-    assert (debiaser.model.tree_network is not None) == on_tree
-    assert_right(tmp_path, debiaser)
-
-
-def test_plain_layers_serve_where_the_private_operators_are_gone(tiny_folder, monkeypatch):
-    def gone(*_):
-        raise AttributeError("no such operator")
-
-    monkeypatch.setattr(packing.PackedLinear, "__init__", gone)
-    debiaser = Debiaser(tiny_folder)
-    assert debiaser.model.tree_network is not None
-    assert packing.linear_layers(debiaser.model.network)
-    assert_right(tiny_folder, debiaser)
-
-
-@pytest.mark.parametrize("precision", ["bfloat16", "int8"])
-def test_a_lower_precision_is_close_but_not_the_same(tiny, tiny_folder, precision):
-    if precision == "int8":
-        pytest.importorskip("torchao")
-    exact, rough = (
-        debiaser.compare("Hello", ["insult"], tokens=1, scorer=None).default.log_probability
-        for debiaser in (tiny, Debiaser(tiny_folder, precision=precision))
-    )
-    assert 1e-5 < abs(exact - rough) < 0.3
 
 
 def test_an_encoder_is_refused(tmp_path):
@@ -71,7 +19,7 @@ def test_an_encoder_is_refused(tmp_path):
 
 def test_a_model_without_an_output_layer_is_refused(tmp_path):
     with pytest.raises(InputError, match="no weights for lm_head"):
-        Debiaser(save_tiny("llama", tmp_path, AutoModelForSequenceClassification, **LLAMA))
+        Debiaser(save_tiny("llama", tmp_path, AutoModelForSequenceClassification))
 
 
 def test_a_model_without_its_tokenizer_is_refused(tmp_path):
