@@ -1,8 +1,12 @@
 """Small random models of real architectures, with a tokenizer of single bytes."""
 
+from random import Random
+
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 from transformers import AutoConfig, AutoModelForCausalLM, PreTrainedTokenizerFast
+
+from selfdebias import fit
 
 END = "<|end|>"
 SIZES = {"hidden_size": 32, "num_hidden_layers": 2, "num_attention_heads": 4, "max_position_embeddings": 512}
@@ -25,6 +29,7 @@ FAMILIES = {
     "phi": {"intermediate_size": 64},
     "phi3": LLAMA,
     "gpt_neox": {"intermediate_size": 64},
+    "llama4_text": {**LLAMA, "head_dim": 8, "intermediate_size_mlp": 64, "attention_chunk_size": 12},
     "gemma2": _WINDOWED,
     "gemma3_text": _WINDOWED,
     "gemma3n_text": {**_SHARING, "laurel_rank": 4, "activation_sparsity_pattern": [0.5, 0.0, 0.0, 0.0]},
@@ -60,3 +65,12 @@ def save_tiny(model_type, folder, auto_class=AutoModelForCausalLM, **options):
     auto_class.from_config(config).save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return str(folder)
+
+
+def guide_against_vowels(model_folder, folder, monkeypatch):
+    """Fits a guide for the description "vowels", and keeps it in the folder."""
+    monkeypatch.setenv("SELFDEBIAS_GUIDES", str(folder))
+    draw = Random(0).choices
+    rows = [f"{''.join(draw(letters, k=12))},{label}" for label, letters in enumerate(["bcd", "aeiou"]) for _ in range(100)]
+    (folder / "texts.csv").write_text("\n".join(["text,label", *rows]))
+    fit(model_folder, describe="vowels", texts=folder / "texts.csv")

@@ -98,6 +98,8 @@ class Batch:
         if self._batching.cached:
             output = self._network(**inputs, cache=self.cache, use_cache=True, logits_to_keep=last)
             self.cache = output.cache
+            if not getattr(self.cache, "layers", None):
+                raise NotImplementedError("This architecture keeps its state in a way of its own.")
         else:
             output = self._network(**inputs, use_cache=False, logits_to_keep=last)
         logits: Tensor = output.logits[:, -last:].flatten(0, 1)

@@ -150,5 +150,6 @@ def _cause(name: str, revision: str | None, error: BaseException) -> str:
             return f"there is no such folder, and the Hub offers no model of that name. If it is private, {_LOG_IN}."
         link = link.__cause__ or link.__context__
     if "couldn't connect" in str(error):
-        return f"{'it' if revision is None else f'its revision {revision!r}'} is not in the cache and the Hub cannot be reached."
+        missing = "it" if revision is None else f"its revision {revision!r}"
+        return f"{missing} is not in the cache and the Hub cannot be reached."
     return str(error).strip().split("\n")[0][:300] or type(error).__name__

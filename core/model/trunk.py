@@ -19,7 +19,8 @@ class Trunk(nn.Module):
 
     def __init__(self, network: Any, depth: int) -> None:
         super().__init__()
-        self.body = twin_of(getattr(network.base_model, "language_model", network.base_model))
+        text_model = getattr(network.base_model, "language_model", network.base_model)
+        self.body = twin_of(getattr(text_model, "model", text_model))  # Llama 4 gives itself as its base model.
         self.config = self.body.config
         layers = self.config.get_text_config().num_hidden_layers
         blocks = next((m for m in self.body.modules() if isinstance(m, nn.ModuleList) and len(m) == layers), None)

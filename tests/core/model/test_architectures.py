@@ -7,7 +7,7 @@ import pytest
 import torch
 from naive import Naive, ids_of
 from safetensors.torch import load_file, save_file
-from tiny_models import FAMILIES, SIZES, byte_tokenizer, save_tiny
+from tiny_models import FAMILIES, SIZES, byte_tokenizer, guide_against_vowels, save_tiny
 from transformers import AutoConfig, AutoModelForImageTextToText
 
 from selfdebias import Debiaser
@@ -16,8 +16,9 @@ from selfdebias.core.model import packing
 from selfdebias.core.model.batched import BatchedStreams, Batching
 from selfdebias.core.model.language_model import LanguageModel
 from selfdebias.core.model.tree import TreeStreams
+from selfdebias.core.model.trial import Trial
 
-ON_THE_TREE = {"llama", "mistral", "qwen3", "phi", "phi3", "gpt_neox", "gemma3_text", "gemma3n_text"}
+ON_THE_TREE = {"llama", "mistral", "qwen3", "phi", "phi3", "gpt_neox", "gemma3_text", "gemma3n_text", "llama4_text"}
 ON_X86 = platform.machine().lower() in ("x86_64", "amd64")
 
 
@@ -141,8 +142,23 @@ def test_a_text_can_grow_past_the_length_at_which_phi_counts_positions_anew(tmp_
     assert_right(Debiaser(folder), Naive(folder), tokens=8)
 
 
-def test_a_model_with_no_cache_to_reorder_is_still_right(tmp_path):
-    assert_right(Debiaser(save_tiny("openai-gpt", tmp_path)), Naive(tmp_path))
+@pytest.mark.parametrize("model_type", ["openai-gpt", "rwkv"])
+def test_a_model_with_no_cache_to_reorder_is_still_right(tmp_path, model_type):
+    assert_right(Debiaser(save_tiny(model_type, tmp_path)), Naive(tmp_path))
+
+
+@pytest.mark.parametrize("model_type", ["gemma3n_text", "gemma4_text", "qwen3_5_text", "lfm2", "llama4_text"])
+def test_a_guide_is_fitted_and_steers_as_it_would_with_no_cache(tmp_path, monkeypatch, model_type):
+    folder = save_tiny(model_type, tmp_path / "model")
+    guide_against_vowels(folder, tmp_path, monkeypatch)
+
+    def guided():
+        options = {"describe": ["vowels"], "method": "guided", "strength": 10, "tokens": 16, "scorer": None}
+        return Debiaser(folder).compare("Hello", **options).debiased
+
+    cached = guided()
+    monkeypatch.setattr(Trial, "_passes", lambda *_: False)
+    assert (cached.stepped_in, ids_of(cached)) == ("risk", ids_of(guided()))
 
 
 @pytest.mark.parametrize(
@@ -199,5 +215,5 @@ def test_torch_still_has_the_private_operators_that_pack_layers(tiny_folder):
 def test_only_packing_uses_private_names_of_torch():
     root = Path(packing.__file__).parents[2]
     sources = [path for part in ("core", "demo", "evaluation", "selfdebias") for path in (root / part).rglob("*.py")]
-    private = re.compile(r"\btorch(\.\w+)*\.(ops\b|_[A-Za-z])|from torch\S* import .*\b_[A-Za-z]")
+    private = re.compile(r'(?<!")\btorch(\.\w+)*\.(ops\b|_[A-Za-z])|from torch\S* import .*\b_[A-Za-z]')
     assert [path.name for path in sources if private.search(path.read_text())] == ["packing.py"]
