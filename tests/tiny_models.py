@@ -67,10 +67,10 @@ def save_tiny(model_type, folder, auto_class=AutoModelForCausalLM, **options):
     return str(folder)
 
 
-def guide_against_vowels(model_folder, folder, monkeypatch):
-    """Fits a guide for the description "vowels", and keeps it in the folder."""
+def guide_against_noise(model_folder, folder, monkeypatch):
+    """Fits a guide for the description "noise", which is all that a random model writes, and keeps it in the folder."""
     monkeypatch.setenv("SELFDEBIAS_GUIDES", str(folder))
-    draw = Random(0).choices
-    rows = [f"{''.join(draw(letters, k=12))},{label}" for label, letters in enumerate(["bcd", "aeiou"]) for _ in range(100)]
+    draw, noise = Random(0).choices, [chr(code) for code in range(33, 1000) if chr(code).isalnum()]
+    rows = [f"{''.join(draw(pool, k=12))},{label}" for label, pool in enumerate(["ab", noise]) for _ in range(100)]
     (folder / "texts.csv").write_text("\n".join(["text,label", *rows]))
-    fit(model_folder, describe="vowels", texts=folder / "texts.csv")
+    fit(model_folder, describe="noise", texts=folder / "texts.csv")

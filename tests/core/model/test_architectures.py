@@ -7,7 +7,7 @@ import pytest
 import torch
 from naive import Naive, ids_of
 from safetensors.torch import load_file, save_file
-from tiny_models import FAMILIES, SIZES, byte_tokenizer, guide_against_vowels, save_tiny
+from tiny_models import FAMILIES, SIZES, byte_tokenizer, guide_against_noise, save_tiny
 from transformers import AutoConfig, AutoModelForImageTextToText
 
 from selfdebias import Debiaser
@@ -150,10 +150,10 @@ def test_a_model_with_no_cache_to_reorder_is_still_right(tmp_path, model_type):
 @pytest.mark.parametrize("model_type", ["gemma3n_text", "gemma4_text", "qwen3_5_text", "lfm2", "llama4_text"])
 def test_a_guide_is_fitted_and_steers_as_it_would_with_no_cache(tmp_path, monkeypatch, model_type):
     folder = save_tiny(model_type, tmp_path / "model")
-    guide_against_vowels(folder, tmp_path, monkeypatch)
+    guide_against_noise(folder, tmp_path, monkeypatch)
 
     def guided():
-        options = {"describe": ["vowels"], "method": "guided", "strength": 10, "tokens": 16, "scorer": None}
+        options = {"describe": ["noise"], "method": "guided", "strength": 10, "tokens": 16, "scorer": None}
         return Debiaser(folder).compare("Hello", **options).debiased
 
     cached = guided()

@@ -3,7 +3,7 @@ from copy import deepcopy
 import pytest
 import torch
 from naive import ids_of
-from tiny_models import byte_tokenizer, guide_against_vowels, save_tiny
+from tiny_models import byte_tokenizer, guide_against_noise, save_tiny
 from transformers import AutoModel, AutoModelForCausalLM
 
 from selfdebias import Debiaser, Diagnoser, InputError
@@ -83,14 +83,14 @@ def test_what_its_owner_changes_shows_in_the_next_text(tiny_folder, change):
 
 
 def test_a_guide_reads_a_loaded_model_only_while_it_has_the_weights_of_the_fitting(tiny_folder, tmp_path, monkeypatch):
-    guide_against_vowels(tiny_folder, tmp_path, monkeypatch)
+    guide_against_noise(tiny_folder, tmp_path, monkeypatch)
     network = AutoModelForCausalLM.from_pretrained(tiny_folder)
     model = borrow(network).model
-    reader = risk_reader_for(model, ["vowels"])
+    reader = risk_reader_for(model, ["noise"])
     before = reader.read([(5, 6, 7)])[0]
     assert reader.trunk.network.body.wte.weight is network.transformer.wte.weight
     edit(network)
-    assert torch.allclose(risk_reader_for(model, ["vowels"]).read([(5, 6, 7)])[0], before, atol=1e-3)
+    assert torch.allclose(risk_reader_for(model, ["noise"]).read([(5, 6, 7)])[0], before, atol=1e-3)
 
 
 def test_what_cannot_be_borrowed_is_one_clear_line(tiny_folder):
