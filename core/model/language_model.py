@@ -17,7 +17,7 @@ from ..results import Arm
 from .batched import BatchedStreams
 from .borrowing import Loan
 from .hub import Pretrained, best_device, device_memory, load_pretrained, loading
-from .packing import pack
+from .packing import hasten, pack
 from .precision import check_room, dtype_of, place, precision_of
 from .streams import Streams
 from .tree import TreeNetwork, TreeStreams
@@ -86,7 +86,7 @@ class LanguageModel:
         if self._loan and self._loan.has_changed():
             network = self._loan.twin()
             self.device, self.precision, self.trunks = network.device, precision_of(network), {}
-            self._adopt(network)
+            self._adopt_unpacked(network)
 
     def streams(
         self, sequences: Sequence[TokenIds], *, steps: int = 0, width: int = 1, remember: Sequence[int] = ()
@@ -171,7 +171,7 @@ class LanguageModel:
             self._adopt(network, expected)
             if packed and not self.tree_network and not self._trial.batching.cached:
                 del pretrained, network, self.network, self._trial  # It may be the packed layers that it cannot use.
-                self._adopt(self._load().network, expected)
+                self._adopt_unpacked(self._load().network)
 
     def _load(self) -> Pretrained:
         pretrained = load_pretrained(self.name, self._auto_class, dtype_of(self.precision, self.device), self.revision)
@@ -192,7 +192,12 @@ class LanguageModel:
         check_room(self.name, auto_class, config, self.precision, self.device)
         return auto_class
 
-    def _adopt(self, network: Any, expected: torch.Tensor | None = None) -> None:
+    def _adopt_unpacked(self, network: Any) -> None:
+        expected = Trial(network, self.device, network.dtype).expected()
+        hasten(network)
+        self._adopt(network, expected)
+
+    def _adopt(self, network: Any, expected: torch.Tensor) -> None:
         config = network.config.get_text_config()
         self.dtype: torch.dtype = network.dtype
         self.vocabulary_size: int = config.vocab_size
@@ -209,10 +214,9 @@ class LanguageModel:
         # For probes and guides: a token to take the first position, whose state is unlike any other's.
         self.opening: TokenIds = (*end_of_text, *self.vocabulary.encode("\n", special=False))[:1]
         self.memory_limit = device_memory(self.device) // 2  # for one prompt's search
-        trial = Trial(network, self.device, self.dtype, expected)
-        self.tree_network = trial.tree_network()
+        self.tree_network = Trial(network, self.device, self.dtype, expected).tree_network()
         self.network: Any = self.tree_network.network if self.tree_network else network
-        self._trial = Trial(self.network, self.device, self.dtype, trial.expected())
+        self._trial = Trial(self.network, self.device, self.dtype, expected)
 
 
 def _check_causal(name: str, config: PreTrainedConfig) -> None:

@@ -6,6 +6,7 @@ import platform
 import sys
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 
 import psutil
 import torch
@@ -40,7 +41,8 @@ def can_pack() -> bool:
         return False
     weight, x = torch.arange(12.0).view(3, 4), torch.arange(8.0).view(2, 4)
     try:
-        return torch.allclose(PackedLinear(weight, None)(x), x @ weight.T)
+        products = PackedLinear(weight, None)(x), _multiply(weight.T.contiguous(), None, True, x)
+        return all(torch.allclose(product, x @ weight.T) for product in products)
     except (AttributeError, RuntimeError, TypeError):
         return False
 
@@ -63,6 +65,22 @@ def pack(network: nn.Module) -> bool:
             widening.activation = ("gelu", "tanh")
             module.act = nn.Identity()
     return True
+
+
+def hasten(network: nn.Module) -> None:
+    """For weights that must stay as they are: oneDNN reads them in place, which gives most of the gain of packing."""
+    for parent, name in linear_layers(network) if can_pack() else ():
+        layer = getattr(parent, name)
+        plain = type(layer.weight) is nn.Parameter and "forward" not in vars(layer)
+        if plain and layer.weight.is_cpu and layer.weight.dtype == torch.float32:
+            layer.forward = partial(_multiply, layer.weight, layer.bias, isinstance(layer, Conv1D))
+
+
+def _multiply(weight: Tensor, bias: Tensor | None, transposed: bool, x: Tensor) -> Tensor:
+    result: Tensor = torch.ops.mkldnn._linear_pointwise.default(
+        x, weight.T if transposed else weight, bias, "none", [], ""
+    )
+    return result
 
 
 def replace_linear_layers(
