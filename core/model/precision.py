@@ -1,5 +1,7 @@
 """Lower precisions, which give up identical text to save memory, or time on hardware that is built for them."""
 
+import ctypes
+import platform
 from functools import partial
 from typing import Any
 
@@ -71,4 +73,7 @@ def _quantized(weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> nn.Li
         raise InputError("Precision int8 needs torchao. Install it with `pip install torchao`.") from None
     linear = _linear(weight, bias).to(dtype)
     quantize_(linear, Int8WeightOnlyConfig())
+    # glibc would keep the gaps that each layer's float32 copies leave, which come to more than the float32 model.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
     return linear
