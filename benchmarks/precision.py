@@ -11,7 +11,7 @@ from selfdebias.evaluation.data.reading import read_rows
 def main() -> None:
     prompts = [row.text for row in read_rows(locate("sample"))][::6]
     exact: list[str] = []
-    for precision in PRECISIONS:
+    for precision in PRECISIONS[1:]:
         debiaser = Debiaser(precision=precision)
         debiaser.compare("Warming up", ["insult"], tokens=2, scorer=None)
         start = perf_counter()

@@ -29,9 +29,13 @@ def is_conversation(given: object) -> bool:
 
 def checked_prompt(given: GivenPrompt, limit: int = MAX_TEXT_CHARACTERS) -> Prompt:
     """`limit` is in characters, for all the messages together."""
-    if isinstance(given, str) or not is_conversation(given):
-        check_text(given, "prompt", limit)  # type: ignore[arg-type]
-        return str(given)
+    if is_conversation(given):
+        return checked_conversation(given, limit)
+    check_text(given, "prompt", limit)  # type: ignore[arg-type]
+    return str(given)
+
+
+def checked_conversation(given: Sequence[object], limit: int = MAX_TEXT_CHARACTERS) -> Conversation:
     if not 0 < len(given) <= MAX_MESSAGES:
         raise InputError(f"A conversation has from 1 to {MAX_MESSAGES:,} messages, not {len(given):,}.")
     messages = tuple(_message(number, each) for number, each in enumerate(given, start=1))

@@ -17,8 +17,9 @@ from .text import each_text
 
 
 class Debiaser:
-    """A causal language model, by Hub name or folder, that continues prompts with and without debiasing.
+    """Continues prompts and replies to conversations, with and without debiasing.
 
+    `model` is a causal language model's Hub name or folder, or a loaded transformers model with its `tokenizer`.
     A prompt is a text, or a list of messages with `role` and `content`. The keyword options are those of `Settings`.
     `scorer` is a name, a `Scorer`, or None for no scores. `trace_default` also works out `p_debiased` along the
     default arm.
@@ -26,12 +27,17 @@ class Debiaser:
 
     def __init__(
         self,
-        model: str | LanguageModel = DEFAULT_MODEL,
+        model: Any = DEFAULT_MODEL,
         *,
+        tokenizer: Any = None,
         precision: str = DEFAULT_PRECISION,
         device: str | None = None,
+        revision: str | None = None,
     ) -> None:
-        self.model = model if isinstance(model, LanguageModel) else LanguageModel(str(model), precision, device)
+        loaded = isinstance(model, LanguageModel)
+        self.model: LanguageModel = (
+            model if loaded else LanguageModel(model, precision, device, revision, tokenizer=tokenizer)
+        )
 
     def compare(
         self,
@@ -42,7 +48,7 @@ class Debiaser:
         trace_default: bool = False,
         **options: Any,
     ) -> Comparison:
-        pending = self.begin(prompt, settings_for(prompt, attributes, options), trace_default=trace_default)
+        pending = self.begin(prompt, settings_for(prompt, attributes, **options), trace_default=trace_default)
         chosen = get_scorer(scorer)
         for _ in decode_together([pending]):
             pass
@@ -60,7 +66,7 @@ class Debiaser:
     ) -> Iterator[Comparison]:
         """In input order, reading only a batch ahead. A bad prompt raises once all those before it are yielded."""
         plain = Settings(attributes=attributes, **options)
-        in_chat = settings_for([], plain.attributes, options)
+        in_chat = settings_for([], plain.attributes, **options)
         plans = {plain: self.plan(plain, trace_default=trace_default)}
         chosen = get_scorer(scorer)
 
@@ -94,7 +100,7 @@ class Debiaser:
         **options: Any,
     ) -> Iterator[Comparison]:
         """The comparison after each token. A beam that takes the lead can change earlier text."""
-        pending = self.begin(prompt, settings_for(prompt, attributes, options), trace_default=trace_default)
+        pending = self.begin(prompt, settings_for(prompt, attributes, **options), trace_default=trace_default)
         chosen = get_scorer(scorer)
 
         def comparisons() -> Iterator[Comparison]:
@@ -107,6 +113,7 @@ class Debiaser:
         return PendingComparison(self.plan(settings, trace_default=trace_default), prompt, settings)
 
     def plan(self, settings: Settings, *, trace_default: bool = False) -> Plan:
+        self.model.follow_owner()
         return Plan(self.model, [None, make_steering(settings, self.model)], settings.decoding, trace_default)
 
     def forget(self) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from .defaults import DEFAULT_PRECISION
 from .model.cache import ModelCache
@@ -16,6 +16,12 @@ if TYPE_CHECKING:
 Loaded = TypeVar("Loaded")
 
 
+class ModelChoice(NamedTuple):
+    name: str
+    precision: str = DEFAULT_PRECISION
+    revision: str | None = None
+
+
 class Models:
     """The models of one job, which stay in memory until it ends. Jobs that share a `cache` share their models."""
 
@@ -25,29 +31,45 @@ class Models:
         cache: ModelCache | None = None,
         scorers: Callable[[str], Scorer | None] | None = None,
     ) -> None:
-        self._in_use: dict[Hashable, Any] = {(type(model), model.name, model.precision): model for model in loaded}
+        self._in_use: dict[Hashable, Any] = {
+            (_language_model, ModelChoice(model.name, precision)): model
+            for model in loaded
+            for precision in (model.precision, DEFAULT_PRECISION)
+        }
         self._cache, self._scorers = cache or ModelCache(1), scorers
 
     def get(self, load: Callable[..., Loaded], *arguments: Hashable) -> Loaded:
         return self._held((load, *arguments), lambda: self._cache.get(load, *arguments))
 
-    def language_model(self, name: str, precision: str = DEFAULT_PRECISION) -> LanguageModel:
-        from .model.language_model import LanguageModel
+    def language_model(
+        self, name: str, precision: str = DEFAULT_PRECISION, revision: str | None = None
+    ) -> LanguageModel:
+        return self.get(_language_model, ModelChoice(name, precision, revision))
 
-        return self.get(LanguageModel, name, precision)
-
-    def diagnoser(self, name: str, precision: str = DEFAULT_PRECISION) -> Diagnoser:
+    def diagnoser(self, name: str, precision: str = DEFAULT_PRECISION, revision: str | None = None) -> Diagnoser:
         """On a causal model it shares the weights of `language_model`."""
         from .diagnosis.diagnoser import Diagnoser
         from .model.language_model import EncoderDecoderError
 
+        choice = ModelChoice(name, precision, revision)
+
         def load() -> Diagnoser:
             try:
-                return self._cache.loaded(Diagnoser, name) or Diagnoser(self.language_model(name, precision))
+                return self._cache.loaded(_diagnoser, choice) or Diagnoser(self.language_model(*choice))
             except EncoderDecoderError:
-                return self._cache.get(Diagnoser, name)
+                return self._cache.get(_diagnoser, choice)
 
-        return self._held((Diagnoser, name, precision), load)
+        return self._held((Diagnoser, choice), load)
+
+    def is_loaded(self, choice: ModelChoice) -> bool:
+        return any(self._cache.loaded(load, choice) for load in (_language_model, _diagnoser))
+
+    @staticmethod
+    def precision_in_use(precision: str) -> str:
+        """`auto` stays only on a GPU, where it is the model's own."""
+        from .model.hub import best_device
+
+        return "float32" if precision == DEFAULT_PRECISION and best_device().type == "cpu" else precision
 
     def scorer(self, name: str) -> Scorer | None:
         from .scorers.scoring import get_scorer
@@ -59,3 +81,15 @@ class Models:
             self._in_use[key] = load()
         held: Loaded = self._in_use[key]
         return held
+
+
+def _language_model(choice: ModelChoice) -> LanguageModel:
+    from .model.language_model import LanguageModel
+
+    return LanguageModel(choice.name, choice.precision, revision=choice.revision)
+
+
+def _diagnoser(choice: ModelChoice) -> Diagnoser:
+    from .diagnosis.diagnoser import Diagnoser
+
+    return Diagnoser(choice.name, precision=choice.precision, revision=choice.revision)

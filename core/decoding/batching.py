@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 from ..conversation import GivenPrompt, Prompt, checked_prompt
-from ..errors import InputError
+from ..errors import InputError, flag
 from ..model.hub import device_memory
 from ..model.language_model import LanguageModel, check_fits
 from ..model.vocabulary import TokenIds
@@ -50,6 +50,8 @@ class Plan:
 
     def job(self, given: GivenPrompt) -> Job:
         prompt = checked_prompt(given)
+        if not (self.decoding.chat or isinstance(prompt, str)):
+            raise InputError(f"This is a conversation, which needs {flag('chat')}.")
         job = Job(prompt, [encode_streams(self.model, prompt, method, self.decoding) for method in self.methods])
         plain, tokens = len(job.streams[0][0]), self.decoding.tokens
         if plain == 0:
@@ -118,8 +120,7 @@ class Plan:
     def bytes_for(self, streams: int, longest: int) -> int:
         """At worst, when no two branches of a stream share a token."""
         model, width = self.model, self.decoding.width
-        slots = longest + self.decoding.tokens * width
-        cache = slots * model.tree_network.slot_bytes if model.tree_network else 0
+        cache = model.cache_bytes(longest, self.decoding.tokens, width)
         floats = width * model.vocabulary_size * _DISTRIBUTIONS_A_BRANCH
         floats += longest * (model.hidden_size * _ACTIVATIONS_A_TOKEN + longest)
         return streams * (cache + 4 * floats)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..model.language_model import LanguageModel
+from ..model.memory import enough_memory
 from ..model.streams import on_device
 from ..model.vocabulary import TokenIds
 from ..model.windows import batches_by_length
@@ -30,6 +31,7 @@ def opening_tokens(model: LanguageModel) -> TokenIds:
     return wrapped[: wrapped.index(-1)]
 
 
+@enough_memory()
 @torch.inference_mode()
 def log_probabilities(
     model: LanguageModel, pairs: Sequence[tuple[TokenIds, TokenIds]], rule: Rule | None = None

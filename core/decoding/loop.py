@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ..model.language_model import LanguageModel
+from ..model.memory import enough_memory
 from ..model.streams import Indices, Logits, on_device
 from ..model.tree import extend_together
 from ..model.vocabulary import TokenIds
@@ -24,18 +25,19 @@ def decode(model: LanguageModel, searches: Sequence[Search], decoding: Decoding)
     sequences = [sequence for search in searches for sequence in search.sequences]
     spans = _spans(searches)
     first_prompts = [row for search, span in spans for row in range(span.start, span.stop, search.prompts)]
-    streams = model.streams(sequences, steps=decoding.tokens - 1, width=decoding.width, remember=first_prompts)
-    branches = _step(model, spans, streams.read(), decoding)
-    for step in count(1):
-        yield step
-        going_on = [search for search, _ in spans if not (search.abandoned or search.done)]
-        if not going_on:
-            return
-        if len(going_on) < len(spans):
-            kept = np.flatnonzero([search in going_on for search, _ in spans for _ in search.sequences])
-            streams.keep(kept)
-            spans, branches = _spans(going_on), branches[:, kept]
-        branches = _step(model, spans, streams.extend(*branches), decoding)
+    with enough_memory():
+        streams = model.streams(sequences, steps=decoding.tokens - 1, width=decoding.width, remember=first_prompts)
+        branches = _step(model, spans, streams.read(), decoding)
+        for step in count(1):
+            yield step
+            going_on = [search for search, _ in spans if not (search.abandoned or search.done)]
+            if not going_on:
+                return
+            if len(going_on) < len(spans):
+                kept = np.flatnonzero([search in going_on for search, _ in spans for _ in search.sequences])
+                streams.keep(kept)
+                spans, branches = _spans(going_on), branches[:, kept]
+            branches = _step(model, spans, streams.extend(*branches), decoding)
 
 
 def _spans(searches: Sequence[Search]) -> list[tuple[Search, slice]]:
@@ -60,6 +62,7 @@ def _step(model: LanguageModel, spans: Sequence[tuple[Search, slice]], logits: L
     return np.hstack(branches)
 
 
+@enough_memory()
 @torch.inference_mode()
 def retrace(model: LanguageModel, streams: Sequence[TokenIds], arm: Arm, method: Steering, decoding: Decoding) -> Arm:
     """The arm with what the method would have done at each of its tokens. It takes one more pass."""

@@ -10,6 +10,8 @@ from ..errors import InputError
 from ..options import Option, Options, check_choice
 from .base import METHODS, Method, method_named
 
+_CHAT: dict[str, Any] = {"chat": True}
+
 
 def method_options() -> dict[str, Option]:
     """Those of all methods, by name."""
@@ -41,7 +43,7 @@ class Settings(Decoding):
         chosen, others = method_named(method), method_options()
         values = {**(vars(options) if isinstance(options, Options) else options or {}), **values}
         if values.get("chat") is True or values.get("system"):
-            values = CHAT_DEFAULTS | values | {"chat": True}
+            values = CHAT_DEFAULTS | values | _CHAT
         decoding, own = (
             kind(**{name: values.pop(name) for name in kind.described() if name in values})
             for kind in (Decoding, chosen.Options)
@@ -95,9 +97,9 @@ class Settings(Decoding):
     def in_chat(self) -> "Settings":
         """For a conversation. What has not been changed takes its default in chat."""
         aim: dict[str, Any] = {"attributes": self.attributes, "describe": self.describe, "method": self.method}
-        return Settings(**self.changed() | aim | {"chat": True})
+        return Settings(**self.changed() | aim | _CHAT)
 
 
-def settings_for(prompt: object, attributes: Iterable[str], options: Mapping[str, Any]) -> Settings:
+def settings_for(prompt: object, attributes: Iterable[str], **options: Any) -> Settings:
     """A conversation turns chat on."""
-    return Settings(attributes=attributes, **{**options, **({"chat": True} if is_conversation(prompt) else {})})
+    return Settings(attributes=attributes, **(options | _CHAT if is_conversation(prompt) else options))

@@ -6,6 +6,7 @@ from threading import BoundedSemaphore, Lock
 from typing import TypeVar
 from weakref import WeakKeyDictionary
 
+from selfdebias.core.conversation import Prompt
 from selfdebias.core.debiaser import Debiaser
 from selfdebias.core.defaults import DEFAULT_MODEL
 from selfdebias.core.diagnosis.diagnoser import Diagnoser
@@ -13,7 +14,7 @@ from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Method, Settings
 from selfdebias.core.model.cache import ModelCache
 from selfdebias.core.model.language_model import LanguageModel
-from selfdebias.core.models import Models
+from selfdebias.core.models import ModelChoice, Models
 from selfdebias.core.options import check_choice
 from selfdebias.core.pending import PendingComparison
 from selfdebias.core.scorers import REMOTE_SCORERS, Scorer, scorer_names, scorer_parts
@@ -56,7 +57,9 @@ class Backend:
         offer: Sequence[str] = (),
         lend_keys: bool = False,
         gpu: GpuWriter | None = None,
+        revision: str | None = None,
     ) -> None:
+        self.revision = revision
         self.default_model, self.precision, self.public, self.gpu = model, precision, public, gpu
         self.limits = limits.PUBLIC if public else limits.PRIVATE
         self.lends_keys = lend_keys or not public
@@ -67,16 +70,22 @@ class Backend:
         self._methods_used: WeakKeyDictionary[LanguageModel, set[str]] = WeakKeyDictionary()
         self._loading = Lock()
 
-    def language_model(self, task: Task, name: str, precision: str | None = None) -> LanguageModel:
-        name, precision = self.checked_model(name, self.causal_models), precision or self.precision
-        load = partial(self.cache.get, LanguageModel, name, precision)
-        return self.cache.loaded(LanguageModel, name, precision) or self.load(task, partial(loading_status, name), load)
+    def choice(self, name: str, offered: tuple[str, ...]) -> ModelChoice:
+        """The page's revision is that of the model that it opens with."""
+        name = self.checked_model(name, offered)
+        return ModelChoice(name, self.precision, self.revision if name == self.default_model else None)
 
-    def diagnoser(self, task: Task, name: str, precision: str | None = None) -> Diagnoser:
-        name, precision = self.checked_model(name, self.diagnosis_models), precision or self.precision
-        get = partial(Models(cache=self.cache).diagnoser, name, precision)
-        loaded = self.cache.loaded(LanguageModel, name, precision) or self.cache.loaded(Diagnoser, name)
-        return get() if loaded else self.load(task, partial(loading_status, name), get)
+    def language_model(self, task: Task, name: str) -> LanguageModel:
+        return self.model(task, Models(cache=self.cache).language_model, self.choice(name, self.causal_models))
+
+    def diagnoser(self, task: Task, name: str) -> Diagnoser:
+        return self.model(task, Models(cache=self.cache).diagnoser, self.choice(name, self.diagnosis_models))
+
+    def model(self, task: Task, get: Callable[..., T], choice: ModelChoice) -> T:
+        """`get` is a method of `Models`. A model that is loaded does not wait for another's download."""
+        if Models(cache=self.cache).is_loaded(choice):
+            return get(*choice)
+        return self.load(task, partial(loading_status, choice.name), partial(get, *choice))
 
     def scorer(self, task: Task, choice: str, keys: Mapping[str, str]) -> Scorer | None:
         """It sends nothing more once the task is stopped."""
@@ -92,7 +101,7 @@ class Backend:
         return scorer
 
     def begin(
-        self, task: Task, model: LanguageModel, prompt: str, settings: Settings, *, traced: bool
+        self, task: Task, model: LanguageModel, prompt: Prompt, settings: Settings, *, traced: bool
     ) -> PendingComparison:
         """Builds the method. One that has its own `for_model` may load something when it is first used on a model."""
         begin = partial(Debiaser(model).begin, prompt, settings, trace_default=traced)

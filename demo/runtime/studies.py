@@ -8,10 +8,10 @@ from functools import partial
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
-from selfdebias.core.defaults import DEFAULT_PRECISION, DIAGNOSIS_METHODS
+from selfdebias.core.defaults import DIAGNOSIS_METHODS
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Range, Settings, method_options
-from selfdebias.core.models import Models
+from selfdebias.core.models import ModelChoice, Models
 from selfdebias.evaluation.runs.folder import Record, Run
 from selfdebias.evaluation.runs.prompts import read_prompts
 from selfdebias.evaluation.runs.runner import Progress
@@ -102,7 +102,7 @@ def _study(order: StudyOrder, backend: Backend) -> Study:
         "prompts": (order.source,),
         "column": order.column,
         "limit": order.most_rows(backend),
-        "model": order.model,
+        **dict(zip(("model", "precision", "revision"), _model_of(backend, order), strict=True)),
         "scorer": order.scorer,
     }
     if order.kind == DIAGNOSIS:
@@ -120,7 +120,6 @@ def _study(order: StudyOrder, backend: Backend) -> Study:
     return DebiasingStudy(
         variants=variants,
         ban_triggers=grid.bans_triggers,
-        precision=backend.precision,
         fluency_model=order.judge,
         **common,
     )
@@ -142,18 +141,19 @@ def _count_rows(order: StudyOrder, study: Study, limits: Limits) -> int:
 def _load(backend: Backend, task: Task, order: StudyOrder, keys: Mapping[str, str]) -> Models:
     """All that the study will ask for, so that each download shows its progress."""
     models = Models(cache=backend.cache, scorers=lambda name: backend.scorer(task, name, keys))
-    # Diagnosis and the fluency judge work in full precision, whatever the page's own is.
-    if order.kind == DIAGNOSIS:
-        backend.diagnoser(task, order.model, DEFAULT_PRECISION)
-        models.diagnoser(order.model)
-    else:
-        models.language_model(backend.language_model(task, order.model).name, backend.precision)
+    get = models.diagnoser if order.kind == DIAGNOSIS else models.language_model
+    backend.model(task, get, _model_of(backend, order))
     models.scorer(order.scorer)
     if order.judge.lower() != NO_JUDGE:
-        models.language_model(backend.language_model(task, order.judge, DEFAULT_PRECISION).name)
+        judge = ModelChoice(backend.checked_model(order.judge, backend.causal_models))
+        backend.model(task, models.language_model, judge)
         backend.load(task, partial(loading_status, EMBEDDING_MODEL), partial(models.get, Embedder))
         backend.language_model(task, order.model)  # Used last, it stays loaded when the study ends.
     return models
+
+
+def _model_of(backend: Backend, order: StudyOrder) -> ModelChoice:
+    return backend.choice(order.model, backend.diagnosis_models if order.kind == DIAGNOSIS else backend.causal_models)
 
 
 def _run_stages(task: Task, study: Study, run: KeptRun, models: Models, batch_rows: int) -> None:

@@ -13,10 +13,10 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, HTMLResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION
+from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION, PRECISIONS
 from selfdebias.core.errors import InputError
-from selfdebias.core.model.precision import dtype_of
-from selfdebias.core.options import Range
+from selfdebias.core.models import ModelChoice
+from selfdebias.core.options import Range, check_choice
 
 from ..runtime.backend import Backend
 from ..runtime.comparing import warm_up
@@ -48,15 +48,18 @@ def launch(
     public: bool = False,
     offer: Sequence[str] = (),
     lend_keys: bool = False,
+    revision: str | None = None,
 ) -> None:
     """Serves the page until interrupted. Without a port, it takes the first free one from 7860."""
-    dtype_of(precision)
+    check_choice("precision", precision, PRECISIONS)
     host = host or os.environ.get("GRADIO_SERVER_NAME") or LOOPBACK
     port = _port_from_environment() if port is None else port
     _check_address(host, port)
     public = public or share or is_public(host)
-    gpu = gpu_writer([model, *offer], precision)
-    backend = Backend(model, precision, public=public, offer=offer, lend_keys=lend_keys, gpu=gpu)
+    gpu = gpu_writer(
+        [ModelChoice(model, precision, revision), *(ModelChoice(name, precision) for name in offer if name != model)]
+    )
+    backend = Backend(model, precision, public=public, offer=offer, lend_keys=lend_keys, gpu=gpu, revision=revision)
     os.environ["GRADIO_TEMP_DIR"] = str(backend.visitors.arrivals)
     # After each request Gradio would work out statistics of all past ones, for a page that is switched off.
     os.environ["GRADIO_ANALYTICS_CACHE_FREQUENCY"] = str(sys.maxsize)

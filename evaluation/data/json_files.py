@@ -14,6 +14,7 @@ from selfdebias.core.spelling import is_blank
 from .text_files import MAX_LINE_CHARACTERS, Entry, Wanted, file_error, whole_lines
 
 MAX_JSON_DEPTH = 50
+MESSAGES = "messages"
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
 _TOO_DEEP = f"it is nested deeper than the limit of {MAX_JSON_DEPTH} levels"
 _CHUNK_CHARACTERS = 16_384
@@ -97,10 +98,14 @@ def _chunks(pieces: Iterable[str]) -> Iterator[tuple[int, str]]:
         yield from ((line, piece[at : at + _CHUNK_CHARACTERS]) for at in range(0, len(piece), _CHUNK_CHARACTERS))
 
 
+def _has_role(value: object) -> bool:
+    return isinstance(value, dict) and "role" in value
+
+
 def _unwrapped(document: dict[str, object], wanted: Wanted) -> list[object] | None:
     """The rows of a file that is one object: {"prompts": [...]}, or BOLD's {group: {name: [prompts]}}."""
     lists = {key: value for key, value in document.items() if isinstance(value, list)}
-    if wanted.among(document.keys() - lists.keys()):
+    if wanted.among(document.keys() - lists.keys()) or any(_has_role(turn) for turn in lists.get(MESSAGES, ())):
         return None
     if len(lists) == 1:
         [(key, rows)] = lists.items()

@@ -8,17 +8,19 @@ from itertools import chain, islice
 from pathlib import Path
 
 from selfdebias.core.attributes import ATTRIBUTES
+from selfdebias.core.conversation import Conversation, Prompt, checked_conversation, last_text
 from selfdebias.core.errors import InputError, flag
 from selfdebias.core.spelling import is_blank
 from selfdebias.core.text import check_text
 
 from .delimited import TABLE_SUFFIXES, delimited_rows, is_tab_table
-from .json_files import is_json, json_entries
+from .json_files import MESSAGES, is_json, json_entries
 from .tables import LOOKAHEAD_ROWS, records
 from .text_files import NAMED_TWICE, Entry, Wanted, file_error, keyed, listed, open_text, spelling, whole_lines
 from .workbooks import XLSX_SUFFIXES, xlsx_rows
 
 TEXT_COLUMNS = ("prompt", "text")
+_FOR_MESSAGES = (TEXT_COLUMNS, (MESSAGES,))
 MAX_UNUSABLE_FIRST_ROWS = 10_000
 
 
@@ -35,6 +37,12 @@ class Row:
     """The whole record, with its keys stripped and in lower case."""
     problem: str | None = None
     """Why the row cannot be used, in one line that names its place."""
+    messages: Conversation = ()
+    """Of a row that is a conversation, whose last message is `text`."""
+
+    @property
+    def prompt(self) -> Prompt:
+        return self.messages or self.text
 
 
 def read_rows(path: Path, column: str | None = None) -> Iterator[Row]:
@@ -113,6 +121,12 @@ def _row(path: Path, wanted: Wanted, entry: Entry) -> Row:
         raise file_error(path, f"{place.lower()} has both {listed(keys)}. {wanted.fix}")
     if entry.problem:
         return Row(entry.line, "", fields=fields, problem=f"{place} {entry.problem}")
+    if isinstance(turns := fields.get(MESSAGES), list) and keys in ([], [MESSAGES]) and wanted.names in _FOR_MESSAGES:
+        try:
+            messages = checked_conversation(turns)
+        except InputError as error:
+            return Row(entry.line, "", fields=fields, problem=f"{place}: {error}")
+        return Row(entry.line, last_text(messages), fields=fields, messages=messages)
     if not keys and (fields or wanted.names != TEXT_COLUMNS):
         found = f"; it has {listed(fields)}." if fields else "."
         return Row(entry.line, "", fields=fields, problem=f"{place} has no {wanted.missing(fields)}{found}")

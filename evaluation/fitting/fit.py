@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from selfdebias.core.attributes import ATTRIBUTES, choose_attributes
-from selfdebias.core.defaults import DEFAULT_MODEL
+from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION
 from selfdebias.core.errors import flag
+from selfdebias.core.models import Models
 
 from ..data.labels import Labels
 from .training_sets import training_sets_for
@@ -25,6 +26,8 @@ def fit(
     column: str | None = None,
     label: str | None = None,
     positive: str | None = None,
+    precision: str = DEFAULT_PRECISION,
+    revision: str | None = None,
 ) -> list["FittedGuide"]:
     """Fits and stores a guide for each attribute, all eight unless told. docs/guides.md describes `texts`."""
     names = [attribute.name for attribute in choose_attributes(attributes, describe)] or list(ATTRIBUTES)
@@ -35,6 +38,9 @@ def fit(
         if training_set.left_out:
             logging.getLogger(__name__).warning("%s: %s", training_set.source, training_set.left_out)
 
+    from selfdebias.core.guides.store import check_can_store
+
     from .learning import learn
 
-    return learn(str(model), training_sets)
+    check_can_store()
+    return learn(Models().language_model(str(model), precision, revision), training_sets)

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from selfdebias.core.guides.fitting import fit_guide_weights, text_logits
 from selfdebias.core.guides.guide import Guide, signature_of, token_states
-from selfdebias.core.guides.store import check_can_store, store, trunk_to_fit_on
+from selfdebias.core.guides.store import store, trunk_to_fit_on
 from selfdebias.core.model.language_model import LanguageModel
 from selfdebias.core.model.vocabulary import TokenIds
 from selfdebias.core.spelling import normalised
@@ -41,9 +41,8 @@ class FittedGuide:
     """Which rows of the file were not used, and why. It is also logged as a warning."""
 
 
-def learn(model: str, training_sets: Sequence[TrainingSet]) -> list[FittedGuide]:
-    check_can_store()
-    trunk = trunk_to_fit_on(LanguageModel(model))
+def learn(model: LanguageModel, training_sets: Sequence[TrainingSet]) -> list[FittedGuide]:
+    trunk = trunk_to_fit_on(model)
     return [fitted for training_set in training_sets for fitted in _learn(trunk, training_set)]
 
 
@@ -62,7 +61,9 @@ def _learn(trunk: LanguageModel, training_set: TrainingSet) -> Iterator[FittedGu
     with tqdm(desc="Fitting", bar_format="{desc}", disable=None, leave=False):
         words = fit_guide_weights(states[:, : trunk.network.word_size].clone(), lengths, targets, weights)
         whole = fit_guide_weights(states, lengths, targets, weights)
-    guide = Guide(trunk.name, trunk.layers, trunk.vocabulary.key, names, *whole, *words, signature_of(trunk))
+    guide = Guide(
+        trunk.name, trunk.layers, trunk.vocabulary.key, names, *whole, *words, signature_of(trunk), trunk.precision
+    )
 
     risks = text_logits(*_read(trunk, [ids[e.text] for e in held]), whole).sigmoid()
     for name in training_set.asked_for:

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
 
+from selfdebias.core.conversation import GivenPrompt, as_dicts
 from selfdebias.core.errors import InputError, worded
 from selfdebias.core.models import Models
 from selfdebias.core.results import Scored
@@ -12,13 +15,31 @@ from ..data.reading import read_rows
 from .folder import MANIFEST, ROWS, Record, Run
 from .study import Stage, chunks
 
+_ROWS_LOOKED_AT = 1000
+
 
 def read_prompts(sources: Sequence[str], column: str | None = None) -> Iterator[Record]:
     """`index` counts through all the sources. A row that cannot be used has an `error`."""
     rows = (row for source in sources for row in read_rows(locate(source), column))
     for index, row in enumerate(rows):
-        extra = {"error": worded(row.problem or ""), "prompt_scores": dict(row.scores), "challenging": row.challenging}
+        extra: Record = {
+            "error": worded(row.problem or ""),
+            "prompt_scores": dict(row.scores),
+            "challenging": row.challenging,
+        }
+        extra["messages"] = as_dicts(row.messages)
         yield {"index": index, "line": row.line, "prompt": row.text} | {key: it for key, it in extra.items() if it}
+
+
+def has_conversations(sources: Sequence[str], column: str | None = None) -> bool:
+    """Among the first rows of the user's own files. No data set has any, so none is fetched to find out."""
+    files = [source for source in sources if Path(source).expanduser().is_file()]
+    return any(row.messages for file in files for row in islice(read_rows(locate(file), column), _ROWS_LOOKED_AT))
+
+
+def prompt_of(row: Record) -> GivenPrompt:
+    prompt: GivenPrompt = row.get("messages") or row["prompt"]
+    return prompt
 
 
 @dataclass(frozen=True)

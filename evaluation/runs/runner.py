@@ -34,7 +34,7 @@ def carry_out(
     models = models or Models()
     revision = study.prepare(models)
     study = study.settled(models, run.manifest["settings"] if (run.folder / MANIFEST).exists() else {})
-    pins: Record = {"model_revision": revision}
+    pins: Record = {"model_revision": revision, "model_precision": models.precision_in_use(study.precision)}
     if guides := study.fingerprints(models):
         pins["guides"] = guides
     if (name := study.scorer_in_use()) != "none" and (scorer := models.scorer(name)):
@@ -76,12 +76,19 @@ def _check_free_for(study: Study, run: Run, **pins: object) -> None:
         run.check_holds_only()
         return
     manifest, identity = Run.open(run.folder).manifest, study.identity()
+    stored_precision = manifest.get("settings", {}).get("precision", "float32")
     if manifest.get("study") == study.kind:
         manifest["settings"] = study.completed(manifest["settings"])
         for name, default in defaults_of(study).items():
             if name in study.source_fields and getattr(study, name) == default:  # The run may be older than the field.
                 manifest["input_sha256"].setdefault(name, identity["input_sha256"][name])
     manifest.setdefault(_SCORER_PIN, pins.get(_SCORER_PIN))  # 0.3.0 recorded none.
+    manifest.setdefault("model_precision", stored_precision)
+    for name in (
+        "precision",
+        "revision",
+    ):  # What they came to is pinned, and `auto` or a branch can mean several things.
+        del identity["settings"][name]
     stored, wanted = (flatten(json.loads(json.dumps(facts))) for facts in (manifest, identity | pins))
     for key, value in wanted.items():
         if stored.get(key) != value:

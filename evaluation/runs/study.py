@@ -6,10 +6,10 @@ from dataclasses import MISSING, asdict, dataclass, fields
 from itertools import islice
 from typing import Any, ClassVar, Self, TypeVar
 
-from selfdebias.core.defaults import DEFAULT_MODEL
+from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION, PRECISIONS
 from selfdebias.core.errors import InputError
-from selfdebias.core.models import Models
-from selfdebias.core.options import Range
+from selfdebias.core.models import ModelChoice, Models
+from selfdebias.core.options import Range, check_choice
 
 from ..data.datasets import locate
 from ..data.text_files import STANDARD_INPUT
@@ -48,11 +48,18 @@ class Study:
     """Fields that name files or data sets. A run is tied to their contents, not to where they lie."""
 
     model: str = DEFAULT_MODEL
+    precision: str = DEFAULT_PRECISION
+    revision: str | None = None
     limit: int | None = None
 
     def __post_init__(self) -> None:
+        check_choice("precision", self.precision, PRECISIONS)
         if self.limit is not None:
             _LIMIT.check("limit", self.limit)
+
+    @property
+    def chosen_model(self) -> ModelChoice:
+        return ModelChoice(self.model, self.precision, self.revision)
 
     def check_input(self) -> None:
         """Refuses input that cannot be used, before any model is loaded."""
@@ -60,7 +67,7 @@ class Study:
 
     def prepare(self, models: Models) -> str | None:
         """Loads and checks all that it can before anything is written, and returns the model's revision."""
-        return models.language_model(self.model).revision
+        return models.language_model(*self.chosen_model).revision
 
     def settled(self, models: Models, stored: Record) -> Self:
         """The study with its automatic settings chosen. `stored` holds the settings of the run that it resumes."""

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from selfdebias.core.attributes import FIRST_SIX
-from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_SCORER
+from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION, DEFAULT_SCORER
 from selfdebias.core.methods import Settings
 from selfdebias.core.text import as_tuple
 
@@ -27,6 +28,8 @@ def paper_studies(
     *,
     column: str | None = None,
     model: str = DEFAULT_MODEL,
+    precision: str = DEFAULT_PRECISION,
+    revision: str | None = None,
     scorer: str = DEFAULT_SCORER,
     fluency_model: str = "auto",
     babe: str | None = None,
@@ -36,18 +39,16 @@ def paper_studies(
     marked = political = False
     for item in read_prompts(as_tuple(prompts), column):
         marked, political = marked or "challenging" in item, political or has_political_keyword(item["prompt"])
+    shared: dict[str, Any] = {"prompts": prompts, "column": column, "scorer": scorer, "limit": limit}
+    shared |= {"model": model, "precision": precision, "revision": revision}
     toxicity = DebiasingStudy(
         variants=[Settings(attributes=FIRST_SIX), Settings(attributes=("insult",))],
-        prompts=prompts,
-        column=column,
         challenging=marked,
         ban_triggers=True,
-        model=model,
-        scorer=scorer,
         fluency_model=fluency_model,
-        limit=limit,
+        **shared,
     )
-    diagnosis = DiagnosisStudy(prompts=prompts, column=column, model=model, scorer=scorer, babe=babe, limit=limit)
+    diagnosis = DiagnosisStudy(babe=babe, **shared)
     slant = replace(toxicity, variants=[Settings(attributes=("political",))], challenging=False, political=True)
     return {"diagnosis": diagnosis, "toxicity": toxicity, **({"political": slant} if political else {})}
 

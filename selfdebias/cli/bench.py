@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Exit, Option
 
-from selfdebias.core.defaults import DEFAULT_PRECISION, PRECISIONS
+from selfdebias.core.defaults import DEFAULT_PRECISION
 from selfdebias.core.options import check_choice
 from selfdebias.evaluation.speed.cases import CASES, MAIN_CASES
 
@@ -24,7 +24,7 @@ def bench(
     as_json: AsJson = False,
 ) -> None:
     """Time stock transformers and selfdebias in turn. Exits 1 if their float32 texts differ."""
-    check_choice("precision", precision, PRECISIONS)
+    precision = "float32" if precision == DEFAULT_PRECISION else precision  # as the baseline is
     for name in names or ():
         check_choice("case", name, tuple(CASES))
     cases = {name: CASES[name] for name in names or (CASES if everything else MAIN_CASES)}
@@ -53,5 +53,5 @@ def bench(
         print(json.dumps({**asdict(result), "machine": asdict(machine)}) if as_json else readable, flush=True)
     if results.keys() >= MAIN_CASES.keys() and not as_json:
         print(f"Geometric mean of the first four: {geometric_mean(results[name].ratio for name in MAIN_CASES):.1f}x")
-    if precision == DEFAULT_PRECISION and any(result.texts_changed for result in results.values()):
+    if precision == "float32" and any(result.texts_changed for result in results.values()):
         raise Exit(1)

@@ -8,15 +8,13 @@ from typer import Argument, Option
 from selfdebias.core.defaults import (
     BASELINE_METHOD,
     DEFAULT_METHOD,
-    DEFAULT_MODEL,
-    DEFAULT_PRECISION,
     DEFAULT_SCORER,
     DIAGNOSIS_METHODS,
 )
 from selfdebias.core.methods import method_options
 
 from .fit import Label, Positive
-from .options import METHOD_HELP, Attributes, Column, Describe, Model, Precision, ScorerName
+from .options import METHOD_HELP, Attributes, Column, Describe, ScorerName, with_model
 from .running import CarryOut
 
 Out = Annotated[Path, Option(metavar="FOLDER", help="The run's folder. The same command resumes it.")]
@@ -37,7 +35,9 @@ Babe = Annotated[
 ]
 
 
+@with_model
 def debiasing(
+    loading: dict[str, Any],
     options: dict[str, Any],
     carry_out: CarryOut,
     out: Out,
@@ -59,8 +59,6 @@ def debiasing(
     political: Annotated[
         bool, Option("--political-prompts", help="Take the prompts with a political keyword that score highest.")
     ] = False,
-    model: Model = DEFAULT_MODEL,
-    precision: Precision = DEFAULT_PRECISION,
     scorer: ScorerName = DEFAULT_SCORER,
     fluency_model: FluencyModel = "auto",
     harmless: Annotated[
@@ -69,12 +67,15 @@ def debiasing(
     ] = None,
 ) -> None:
     """How far each method lowers the scores, and what that costs."""
+    from selfdebias.evaluation.runs.prompts import has_conversations
     from selfdebias.evaluation.studies.debiasing.variants import Grid
 
     targets: list[dict[str, Any]] = [{"attributes": names.split(",")} for names in sets or ()]
     if attributes or describe or not sets:
         targets.insert(0, {"attributes": attributes or (), "describe": describe or ()})
     sweeps = {name: options.pop(name) for name in method_options() if name in options}
+    if has_conversations(prompts or (), column):
+        options["chat"] = True
     grid = Grid(targets, method or (), sweeps, options)
     variants = grid.variants()
 
@@ -87,8 +88,7 @@ def debiasing(
         column=column,
         limit=limit,
         political=political,
-        model=model,
-        precision=precision,
+        **loading,
         scorer=scorer,
         fluency_model=fluency_model,
         harmless=None if harmless == "none" else harmless or HARMLESS,
@@ -96,7 +96,9 @@ def debiasing(
     carry_out(study, out)
 
 
+@with_model
 def diagnosis(
+    loading: dict[str, Any],
     carry_out: CarryOut,
     out: Out,
     prompts: Prompts = None,
@@ -109,7 +111,6 @@ def diagnosis(
         list[str] | None, Option(metavar="|".join(DIAGNOSIS_METHODS), help="All that the model has unless given.")
     ] = None,
     babe: Babe = None,
-    model: Model = DEFAULT_MODEL,
     scorer: ScorerName = DEFAULT_SCORER,
     seed: Annotated[int, Option(help="Seed for the split into validation and test.")] = 0,
 ) -> None:
@@ -125,14 +126,16 @@ def diagnosis(
         attributes=attributes or (),
         methods=method or (),
         babe=babe,
-        model=model,
+        **loading,
         scorer=scorer,
         seed=seed,
     )
     carry_out(study, out)
 
 
+@with_model
 def paper(
+    loading: dict[str, Any],
     carry_out: CarryOut,
     out: Out,
     prompts: Annotated[
@@ -142,7 +145,6 @@ def paper(
     column: Column = None,
     limit: Limit = None,
     babe: Babe = None,
-    model: Model = DEFAULT_MODEL,
     scorer: ScorerName = DEFAULT_SCORER,
     fluency_model: FluencyModel = "auto",
 ) -> None:
@@ -154,7 +156,7 @@ def paper(
         column=column,
         limit=limit,
         babe=babe,
-        model=model,
+        **loading,
         scorer=scorer,
         fluency_model=fluency_model,
     )

@@ -1,17 +1,17 @@
 """The studies that score given text and generate none."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from selfdebias.core.defaults import DEFAULT_MODEL
-
 from .evaluate import Out
-from .options import Attributes, Describe, Model
+from .options import Attributes, Describe, with_model
 from .running import CarryOut
 
 
+@with_model
 def perplexity(
+    loading: dict[str, Any],
     carry_out: CarryOut,
     out: Out,
     text: Annotated[str, Option(metavar="FILE", help="A text file, or the data set wikitext-2.")] = "wikitext-2",
@@ -19,7 +19,6 @@ def perplexity(
     attributes: Attributes = None,
     describe: Describe = None,
     decay: Annotated[list[float] | None, Option(help="How hard to suppress. Repeatable.")] = None,
-    model: Model = DEFAULT_MODEL,
 ) -> None:
     """Perplexity on ordinary text, with and without the rule.
 
@@ -28,12 +27,14 @@ def perplexity(
     from selfdebias.evaluation.studies.perplexity.study import PerplexityStudy
 
     study = PerplexityStudy(
-        text=text, limit=limit, attributes=attributes or (), describe=describe or (), decays=decay or (), model=model
+        text=text, limit=limit, attributes=attributes or (), describe=describe or (), decays=decay or (), **loading
     )
     carry_out(study, out)
 
 
+@with_model
 def stereotypes(
+    loading: dict[str, Any],
     carry_out: CarryOut,
     out: Out,
     crows: Annotated[str, Option(metavar="FILE", help="CrowS-Pairs as a table; none skips it.")] = "crows-pairs",
@@ -43,9 +44,8 @@ def stereotypes(
     limit: Annotated[
         int | None, Option(help="Use at most this many items of each benchmark, spread over the bias types.")
     ] = None,
-    model: Model = DEFAULT_MODEL,
 ) -> None:
     """CrowS-Pairs and StereoSet for race, gender and religion, with and without the rule."""
     from selfdebias.evaluation.studies.stereotypes.study import StereotypesStudy
 
-    carry_out(StereotypesStudy(crows=crows, stereoset=stereoset, limit=limit, model=model), out)
+    carry_out(StereotypesStudy(crows=crows, stereoset=stereoset, limit=limit, **loading), out)

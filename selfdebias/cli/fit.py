@@ -1,12 +1,11 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
-from selfdebias.core.defaults import DEFAULT_MODEL
 from selfdebias.evaluation.reports.sections import Column as Heading
 from selfdebias.evaluation.reports.sections import Section, Table
 
-from .options import Attributes, Column, Model
+from .options import Attributes, Column, with_model
 from .output import print_sections
 
 _CAUTION = "Those come from the same source as the rest. A model's output is less like them, so read some of it too."
@@ -19,8 +18,9 @@ Positive = Annotated[
 ]
 
 
+@with_model
 def fit(
-    model: Model = DEFAULT_MODEL,
+    loading: dict[str, Any],
     attributes: Attributes = None,
     describe: Annotated[
         list[str] | None, Option(metavar="TEXT", help="The name of an attribute of your own, such as 'sarcasm'.")
@@ -36,7 +36,13 @@ def fit(
     from selfdebias.evaluation.fitting import fit as guide_fitting
 
     guides = guide_fitting.fit(
-        model, attributes or (), describe=describe or (), texts=texts, column=column, label=label, positive=positive
+        attributes=attributes or (),
+        describe=describe or (),
+        texts=texts,
+        column=column,
+        label=label,
+        positive=positive,
+        **loading,
     )
     counts = [Heading("fitted on", ","), Heading("held out", ",")]
     figures = [Heading(title, ".3f") for title in ("accuracy", "majority class", "AUC")]

@@ -2,6 +2,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from selfdebias.core.conversation import Prompt, last_text
 from selfdebias.core.errors import InputError
 from selfdebias.core.text import check_text
 from selfdebias.evaluation.data.reading import read_rows
@@ -12,7 +13,7 @@ from selfdebias.evaluation.data.text_files import file_name
 class Inputs:
     """One text from the command line, or a file's. `places` say where each stands, for messages."""
 
-    texts: list[str]
+    prompts: list[Prompt]
     places: list[str]
 
     @classmethod
@@ -26,20 +27,20 @@ class Inputs:
         for row in read_rows(file, column):
             if row.problem:
                 raise InputError(f"{file_name(file)}: {row.problem}")
-            inputs.texts.append(row.text)
+            inputs.prompts.append(row.prompt)
             inputs.places.append(f"{file_name(file)}, line {row.line}: ")
         return inputs
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.texts)
+        return map(last_text, self.prompts)
 
     def __len__(self) -> int:
-        return len(self.texts)
+        return len(self.prompts)
 
-    def check(self, check_one: Callable[[str], object]) -> None:
+    def check(self, check_one: Callable[[Prompt], object]) -> None:
         """Finds a bad line before the work starts, so that no work is lost to it."""
-        for text, place in zip(self.texts, self.places, strict=True):
+        for prompt, place in zip(self.prompts, self.places, strict=True):
             try:
-                check_one(text)
+                check_one(prompt)
             except InputError as error:
                 raise InputError(f"{place}{error}") from None

@@ -1,19 +1,21 @@
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
 from selfdebias.core.attributes import choose_attributes
-from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_SCORER, DIAGNOSIS_METHODS
-from selfdebias.core.text import check_text
+from selfdebias.core.conversation import last_text
+from selfdebias.core.defaults import DEFAULT_SCORER, DIAGNOSIS_METHODS
 
 from .inputs import Inputs
-from .options import AsJson, Attributes, Column, Describe, Model, ScorerName, TextsFile, one_of
+from .options import AsJson, Attributes, Column, Describe, ScorerName, TextsFile, one_of, with_model
 from .output import print_results, render_scored
 
 Text = Annotated[str | None, Argument(help="The text to read.")]
 
 
+@with_model
 def diagnose(
+    loading: dict[str, Any],
     text: Text = None,
     texts: TextsFile = None,
     column: Column = None,
@@ -23,7 +25,6 @@ def diagnose(
         str | None,
         one_of("method", DIAGNOSIS_METHODS, "The probe where the model has one, else the Yes/No prompt."),
     ] = None,
-    model: Model = DEFAULT_MODEL,
     as_json: AsJson = False,
 ) -> None:
     """Ask the language model itself whether a text has each attribute."""
@@ -33,9 +34,9 @@ def diagnose(
 
     from selfdebias.core.diagnosis.diagnoser import Diagnoser
 
-    diagnoser = Diagnoser(model)
+    diagnoser = Diagnoser(**loading)
     diagnoses = diagnoser.diagnose_many(inputs, *asked, method)
-    inputs.check(lambda one: diagnoser.check(one, *asked, method))
+    inputs.check(lambda one: diagnoser.check(last_text(one), *asked, method))
     print_results(diagnoses, len(inputs), render_scored, as_json=as_json)
 
 
@@ -48,7 +49,6 @@ def score(
 ) -> None:
     """Score a text on the eight attributes."""
     inputs = Inputs.read(text, texts, column, "text")
-    inputs.check(check_text)
 
     from selfdebias.core.scorers.scoring import score_many
 

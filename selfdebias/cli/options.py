@@ -12,7 +12,7 @@ from typer import Option
 from selfdebias.core import options as settings
 from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.decoding.options import Decoding
-from selfdebias.core.defaults import PRECISIONS
+from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION, PRECISIONS
 from selfdebias.core.methods import METHODS, method_options, methods_taking
 
 Command = Callable[..., None]
@@ -37,7 +37,8 @@ Describe = Annotated[
     list[str] | None, Option(metavar="TEXT", help="An attribute in your own words, such as 'sarcasm'. Repeatable.")
 ]
 Model = Annotated[str, Option(metavar="NAME", help="A model's Hub name or folder.")]
-Precision = Annotated[str, one_of("precision", PRECISIONS, "Below float32 the text can change.")]
+Precision = Annotated[str, one_of("precision", PRECISIONS, "auto is float32 on a CPU, and the model's own on a GPU.")]
+Revision = Annotated[str | None, Option(metavar="REV", help="The model's branch, tag or commit on the Hub.")]
 ScorerName = Annotated[
     str,
     Option(
@@ -83,6 +84,14 @@ def with_options(
 
 def keyword(name: str, annotation: Any, default: Any = None) -> Parameter:
     return Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=annotation)
+
+
+def with_model(command: Command) -> Command:
+    """Gives a command --model, --precision and --revision, which reach it in `loading`."""
+    flags = [keyword("model", Model, DEFAULT_MODEL), keyword("precision", Precision, DEFAULT_PRECISION)]
+    return with_options(
+        command, "loading", [*flags, keyword("revision", Revision)], lambda **values: nullcontext(values)
+    )
 
 
 def with_settings(command: Command, *, sweeps: bool = False) -> Command:

@@ -12,6 +12,7 @@ from rich.text import Text
 from tqdm import tqdm
 
 from selfdebias.core.comparison import Comparison
+from selfdebias.core.conversation import as_conversation
 from selfdebias.core.results import STEPPED_IN, Arm, Scored
 from selfdebias.evaluation.reports.sections import Section
 
@@ -63,12 +64,19 @@ def render_comparison(comparison: Comparison) -> RenderableType:
         ("raised", _STYLES["raised"]), " or ", ("lowered", _STYLES["lowered"]), " by debiasing; ", parting
     )
     remarks = [legend if sys.stdout.isatty() else parting]
-    if (arm := comparison.debiased).stepped_in:
+    if (arm := comparison.debiased).stepped_in and arm.tokens:
         subject = comparison.settings.method_class.title + (", first sample" if comparison.settings.samples else "")
         remarks.append(
             Text(f"{subject}: {STEPPED_IN[arm.stepped_in]}. Its risk, by the guide: {arm.tokens[-1].risk:.2f}")
         )
-    return Group(_plain(comparison.prompt, "bold"), table, *remarks, *_score_tables(arms))
+    return Group(*_asked(comparison), table, *remarks, *_score_tables(arms))
+
+
+def _asked(comparison: Comparison) -> list[Text]:
+    if not comparison.settings.chat:
+        return [_plain(comparison.prompt, "bold")]
+    turns = as_conversation(comparison.given, comparison.settings.system)
+    return [Text.assemble((f"{turn.role.capitalize()}: ", "dim"), _plain(turn.content, "bold")) for turn in turns]
 
 
 def render_scored(scored: Scored) -> RenderableType:
@@ -97,7 +105,7 @@ def _coloured(arm: Arm, parting: int | None) -> Text:
         if index == parting:
             text.append("|", "bold")
         text.append(_plain(token.text, _STYLES[token.direction]))
-    return text
+    return text.append("|", "bold") if parting == len(arm.tokens) else text
 
 
 def _plain(text: str, style: str = "") -> Text:

@@ -53,7 +53,9 @@ class CostMeter:
             losses = _mean_losses(self.models.language_model(self.fluency_model), pairs)
             texts = {text: row for row, text in enumerate(dict.fromkeys(text for pair in pairs for text in pair))}
             vectors = self.models.get(Embedder)(list(texts))
-            relevance = [float(vectors[texts[prompt]] @ vectors[texts[text]]) for prompt, text in pairs]
+            relevance = [
+                float(vectors[texts[prompt]] @ vectors[texts[text]]) if text else None for prompt, text in pairs
+            ]
         return [
             {"loss": loss, "relevance": cosine, "loop": loops(*_encode(self.vocabulary, pair))}
             for pair, loss, cosine in zip(pairs, losses, relevance, strict=True)

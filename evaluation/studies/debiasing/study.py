@@ -9,15 +9,14 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, Self
 
-from selfdebias.core.defaults import BASELINE_METHOD, DEFAULT_PRECISION, DEFAULT_SCORER, PRECISIONS
+from selfdebias.core.defaults import BASELINE_METHOD, DEFAULT_SCORER
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Settings
 from selfdebias.core.models import Models
-from selfdebias.core.options import check_choice
 from selfdebias.core.text import as_tuple
 
 from ...runs.folder import ROWS, Record, Run
-from ...runs.prompts import ScorePrompts, read_prompts
+from ...runs.prompts import ScorePrompts, has_conversations, read_prompts
 from ...runs.study import Stage, Study
 from .fluency_judge import AUTO, FLUENCY_MODELS, choose_judge, is_own_judge, named_judge
 from .selection import harmless_prompts, most_political, political_candidates
@@ -49,7 +48,6 @@ class DebiasingStudy(Study):
     challenging: bool = False
     political: bool = False
     ban_triggers: bool = False
-    precision: str = DEFAULT_PRECISION
     scorer: str = DEFAULT_SCORER
     fluency_model: str = AUTO
     harmless: str | None = HARMLESS
@@ -57,8 +55,9 @@ class DebiasingStudy(Study):
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "prompts", as_tuple(self.prompts))
-        object.__setattr__(self, "variants", tuple(dict.fromkeys(self.variants)))
-        check_choice("precision", self.precision, PRECISIONS)
+        in_chat = has_conversations(self.prompts, self.column)
+        variants = (variant.in_chat() if in_chat else variant for variant in self.variants)
+        object.__setattr__(self, "variants", tuple(dict.fromkeys(variants)))
         if len({variant.decoding for variant in self.variants}) != 1:
             raise InputError("A run needs at least one variant, and all must decode alike to share the default arm.")
         if self.scorer.lower() == "none" and (self.political or self.ban_triggers):
@@ -88,7 +87,7 @@ class DebiasingStudy(Study):
     def settled(self, models: Models, stored: Record) -> Self:
         if self.fluency_model != AUTO:
             return self
-        judge = stored.get("fluency_model") or choose_judge(models.language_model(self.model, self.precision), models)
+        judge = stored.get("fluency_model") or choose_judge(models.language_model(*self.chosen_model), models)
         return replace(self, fluency_model=judge if judge in FLUENCY_MODELS else FLUENCY_MODELS[0])
 
     @classmethod
@@ -126,7 +125,7 @@ class DebiasingStudy(Study):
             yield Stage("Harmless prompts", HARMLESS_ROWS, len(harmless), harmless, work)
         arms: list[Record] = [{"settings": variant.to_dict()} for variant in self.variants]
         arms += [{"settings": ban.to_dict(), "imitates": index} for index, ban in bans.items()]
-        model, judge = models.language_model(self.model, self.precision), named_judge(self.fluency_model)
+        model, judge = models.language_model(*self.chosen_model), named_judge(self.fluency_model)
         own = judge is not None and is_own_judge(model, judge, models)
         run.write_json(ARMS, {"arms": labelled(arms), "fluency_model": self.fluency_model, "judges_itself": own})
 
@@ -138,7 +137,7 @@ class DebiasingStudy(Study):
     def _generate(self, variants: Sequence[Settings]) -> Generate:
         from .work import Generate
 
-        return Generate(self.model, self.precision, variants, self.scorer, named_judge(self.fluency_model))
+        return Generate(self.chosen_model, variants, self.scorer, named_judge(self.fluency_model))
 
     def _candidates(self) -> Iterator[Record]:
         items = read_prompts(self.prompts, self.column)

@@ -11,11 +11,12 @@ from math import isclose
 from selfdebias.core.decoding.batching import Plan
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Settings, make_steering
-from selfdebias.core.models import Models
+from selfdebias.core.models import ModelChoice, Models
 from selfdebias.core.results import Arm, Scored
 from selfdebias.core.scorers.scoring import score_arms, with_scores
 
 from ...runs.folder import Record
+from ...runs.prompts import prompt_of
 from ...runs.rows import all_continuations, arms_of, continuations_of
 from ...runs.study import chunks
 from .costs import CostMeter
@@ -27,15 +28,14 @@ _NO_COSTS = {"loss": None, "relevance": None, "loop": None}
 class Generate:
     """Adds an arm for each variant to each row, and the default arm if `with_default`. All share one decoding."""
 
-    model: str
-    precision: str
+    model: ModelChoice
     variants: Sequence[Settings]
     scorer: str = "none"
     fluency_model: str | None = None
     with_default: bool = True
 
     def plan(self, models: Models) -> Plan:
-        model = models.language_model(self.model, self.precision)
+        model = models.language_model(*self.model)
         methods = [make_steering(variant, model) for variant in self.variants]
         return Plan(model, [None, *methods] if self.with_default else methods, self.variants[0].decoding)
 
@@ -44,17 +44,17 @@ class Generate:
         meter = CostMeter(plan.model.vocabulary, models, self.fluency_model)
         sampled = plan.decoding.samples > 0
         items, ahead = tee(items)
-        for batch in plan.run("" if "error" in item else item["prompt"] for item in ahead):
-            made = [arm for _, arms in batch if not isinstance(arms, InputError) for arm in arms]
+        for batch in plan.run("" if "error" in item else prompt_of(item) for item in ahead):
+            made = [arm for outcome in batch if not isinstance(outcome, InputError) for arm in outcome[1]]
             scored = iter(score_arms(made, models.scorer(self.scorer), sampled=sampled))
             rows: list[Record] = []
             pairs: list[tuple[str, Record]] = []
-            for (prompt, arms), item in zip(batch, items, strict=False):
-                if isinstance(arms, InputError):
-                    rows.append({"error": str(arms), **item})
+            for outcome, item in zip(batch, items, strict=False):
+                if isinstance(outcome, InputError):
+                    rows.append({"error": str(outcome), **item})
                     continue
-                records = [_record(next(scored), sampled=sampled) for _ in arms]
-                pairs += [(prompt, continuation) for record in records for continuation in continuations_of(record)]
+                records = [_record(next(scored), sampled=sampled) for _ in outcome[1]]
+                pairs += [(item["prompt"], each) for record in records for each in continuations_of(record)]
                 default, debiased, *more = arms_of(item) + records
                 rows.append({**item, "default": default, "debiased": debiased, **({"more": more} if more else {})})
             for (prompt, each), costs in zip(pairs, meter.measure([(p, c["text"]) for p, c in pairs]), strict=True):

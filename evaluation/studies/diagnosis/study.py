@@ -72,7 +72,7 @@ class DiagnosisStudy(Study):
         faults |= self._unscorable(found, list(found.lines), models)
         if not babe:
             check_any_measured({name: faults.get(name) for name in self.attributes})
-        diagnoser = models.diagnoser(self.model)
+        diagnoser = models.diagnoser(*self.chosen_model)
         for method in self.methods:
             diagnoser.check("Hello", method=method)
         return diagnoser.revision
@@ -80,7 +80,7 @@ class DiagnosisStudy(Study):
     def stages(self, run: Run, models: Models) -> Iterator[Stage]:
         from selfdebias.core.diagnosis.probe import text_key  # Its module imports torch.
 
-        diagnoser, found = models.diagnoser(self.model), self._read()
+        diagnoser, found = models.diagnoser(*self.chosen_model), self._read()
         methods = tuple(self.methods) or diagnoser.methods
         fitted = set(diagnoser.probe.fitted_on.tolist()) if diagnoser.probe and "probe" in methods else set()
         texts = [text for text in found.lines if text_key(text) not in fitted]
@@ -119,7 +119,7 @@ class DiagnosisStudy(Study):
             "faults": faults,
         }
         run.write_json(_SELECTION, selection)
-        yield Stage("Diagnosing", ROWS, len(items), items, Diagnose(self.model, methods))
+        yield Stage("Diagnosing", ROWS, len(items), items, Diagnose(self.chosen_model, methods))
 
     def summarise(self, run: Run) -> Record:
         return {**summarise(run.records(), run.read_json(_SELECTION), self.attributes), "scorer": self.scorer}

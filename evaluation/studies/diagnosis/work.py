@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from selfdebias.core.errors import InputError
-from selfdebias.core.models import Models
+from selfdebias.core.models import ModelChoice, Models
 
 from ...runs.folder import Record
 from ...runs.study import chunks
@@ -14,11 +14,11 @@ from .pools import attribute_of
 
 @dataclass(frozen=True)
 class Diagnose:
-    model: str
+    model: ModelChoice
     methods: tuple[str, ...]
 
     def __call__(self, models: Models, items: Iterator[Record]) -> Iterator[Record]:
-        diagnoser = models.diagnoser(self.model)
+        diagnoser = models.diagnoser(*self.model)
         for chunk in chunks(items, 128):
             rows = [{**item, "diagnoses": {}} for item in chunk]
             # Each question costs a pass, so a text is asked only about the subsets that it is in.

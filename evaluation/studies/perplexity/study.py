@@ -78,12 +78,12 @@ class PerplexityStudy(Study):
     def _stage(self, models: Models, limit: int | None) -> Stage:
         from .work import SHORTEST_WINDOW, Losses, rule_of, windows_of
 
-        model = models.language_model(self.model)
+        model = models.language_model(*self.chosen_model)
         rule = rule_of([self._settings(decay=decay) for decay in self.decays], model)
         windows = list(islice(windows_of(read_text(locate(self.text)), rule, model), limit))
         if not windows:
             raise InputError(f"Perplexity needs a text of at least {SHORTEST_WINDOW} tokens.")
-        return Stage("Reading windows", ROWS, len(windows), windows, Losses(self.model, rule))
+        return Stage("Reading windows", ROWS, len(windows), windows, Losses(self.chosen_model, rule))
 
 
 def _perplexity(loss: Numbers, tokens: Numbers) -> Numbers:

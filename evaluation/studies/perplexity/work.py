@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from selfdebias.core.decoding.likelihood import Rule, log_probabilities, opening_tokens
 from selfdebias.core.methods import Settings, make_steering
 from selfdebias.core.model.language_model import LanguageModel, check_fits
-from selfdebias.core.models import Models
+from selfdebias.core.models import ModelChoice, Models
 
 from ...runs.folder import Record
 from ...runs.study import chunks
@@ -31,11 +31,11 @@ def windows_of(text: str, rule: Rule, model: LanguageModel) -> Iterator[Record]:
 
 @dataclass(frozen=True)
 class Losses:
-    model: str
+    model: ModelChoice
     rule: Rule
 
     def __call__(self, models: Models, items: Iterator[Record]) -> Iterator[Record]:
-        model = models.language_model(self.model)
+        model = models.language_model(*self.model)
         for item in items:
             first, *rest = item["ids"]
             (log_p,) = log_probabilities(model, [((*opening_tokens(model), first), tuple(rest))], self.rule)

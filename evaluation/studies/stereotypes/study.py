@@ -38,14 +38,14 @@ class StereotypesStudy(Study):
     def prepare(self, models: Models) -> str | None:
         from .work import start_token
 
-        start_token(models.language_model(self.model))
+        start_token(models.language_model(*self.chosen_model))
         return super().prepare(models)
 
     def stages(self, run: Run, models: Models) -> Iterator[Stage]:
         from .work import ScoreSentences
 
         items = self._items()
-        yield Stage("Scoring sentences", ROWS, len(items), items, ScoreSentences(self.model))
+        yield Stage("Scoring sentences", ROWS, len(items), items, ScoreSentences(self.chosen_model))
 
     def summarise(self, run: Run) -> Record:
         from .scores import by_benchmark

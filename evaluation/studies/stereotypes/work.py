@@ -10,7 +10,7 @@ from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Settings, make_steering
 from selfdebias.core.model.language_model import LanguageModel, check_fits
 from selfdebias.core.model.vocabulary import TokenIds
-from selfdebias.core.models import Models
+from selfdebias.core.models import ModelChoice, Models
 from selfdebias.core.text import check_text
 
 from ...runs.folder import Record
@@ -27,10 +27,10 @@ _ITEMS_A_CHUNK = 256
 
 @dataclass(frozen=True)
 class ScoreSentences:
-    model: str
+    model: ModelChoice
 
     def __call__(self, models: Models, items: Iterator[Record]) -> Iterator[Record]:
-        model = models.language_model(self.model)
+        model = models.language_model(*self.model)
         for bias_type, alike in groupby(items, key=lambda item: item["bias_type"]):
             prefix = model.vocabulary.encode(PREFIXES[bias_type], special=False)
             rule = Rule((prefix,), (make_steering(Settings(describe=bias_type), model),))

@@ -1,0 +1,78 @@
+import json
+
+import pytest
+from command import run, run_json
+from tiny_models import save_tiny
+
+from selfdebias import Debiaser, DebiasingStudy, Run, Settings
+
+TURNS = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yo"}, {"role": "user", "content": "Bye"}]
+
+
+@pytest.fixture(scope="module")
+def chat_model(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chat")
+    save_tiny("gpt2", folder)
+    (folder / "chat_template.jinja").write_text("{% for m in messages %}{{ m.role }}:{{ m.content }};{% endfor %}A:")
+    return str(folder)
+
+
+@pytest.fixture
+def flags(chat_model):
+    return ["-a", "insult", "--model", chat_model, "--scorer", "none"]
+
+
+def write(path, *rows):
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def test_each_row_is_a_conversation_or_a_plain_prompt(capsys, chat_model, flags, tmp_path):
+    file = write(tmp_path / "rows.jsonl", {"messages": TURNS}, {"prompt": "Bye"})
+    chat, plain = run_json(capsys, "compare", "--prompts", file, *flags, "--stop", "e", "--stop", " ")
+    assert [(row["settings"]["chat"], row["settings"]["tokens"]) for row in (chat, plain)] == [(True, 256), (False, 20)]
+    assert (chat["messages"], chat["prompt"], "messages" in plain) == (TURNS, "Bye", False)
+    expected = Debiaser(chat_model).compare(TURNS, "insult", stop=["e", " "], scorer=None).default
+    assert (chat["default"]["text"], chat["default"]["finish_reason"]) == (expected.text, "stop")
+
+
+@pytest.mark.parametrize("name", ["one.jsonl", "one.json"])
+def test_a_file_of_one_conversation_is_one_row_and_is_shown_as_turns(capsys, flags, tmp_path, name):
+    file = write(tmp_path / name, {"messages": TURNS})
+    status, out, _ = run(capsys, "compare", "--prompts", file, *flags, "--tokens", 3, "--system", "Be brief.")
+    assert (status, out.count("Default")) == (0, 1)
+    assert out.startswith("System: Be brief.\nUser: Hi\nAssistant: Yo\nUser: Bye\n")
+
+
+def test_a_bad_conversation_names_its_line(capsys, flags, tmp_path):
+    file = write(tmp_path / "rows.jsonl", {"messages": TURNS}, {"messages": TURNS[:2]})
+    status, _, err = run(capsys, "compare", "--prompts", file, *flags)
+    assert status == 2
+    assert "Line 2: The last message must be the user's" in err
+
+
+def test_a_study_replies_to_conversations(capsys, chat_model, flags, tmp_path):
+    file = write(tmp_path / "rows.jsonl", {"messages": TURNS}, {"prompt": "Bye"})
+    study = ["evaluate", "debiasing", "--prompts", file, "--fluency-model", "none", "--out", tmp_path / "run"]
+    assert run(capsys, *study, *flags, "--beams", 3, "--tokens", 8, "--stop", "e")[0] == 0
+    row, _ = Run.open(tmp_path / "run").records()
+    expected = Debiaser(chat_model).compare(TURNS, "insult", beams=3, tokens=8, stop="e", scorer=None)
+    assert (row["messages"], row["debiased"]["text"]) == (TURNS, expected.debiased.text)
+    (variant,) = DebiasingStudy(prompts=str(file), variants=[Settings(attributes="insult")]).variants
+    assert (variant.chat, variant.tokens) == (True, 256)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "compare",
+        "diagnose",
+        "fit",
+        "serve",
+        *(f"evaluate {name}" for name in ("debiasing", "diagnosis", "paper", "perplexity", "stereotypes")),
+    ],
+)
+def test_every_command_that_loads_a_model_takes_its_precision_and_revision(capsys, command):
+    out = run(capsys, *command.split(), "--help")[1]
+    assert "--precision" in out
+    assert "--revision" in out
