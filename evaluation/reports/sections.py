@@ -106,7 +106,7 @@ def to_csv(rows: Iterable[Sequence[Cell]]) -> str:
 
 
 def setting_text(value: object) -> str | None:
-    if isinstance(value, list):
+    if isinstance(value, list | tuple):
         return ", ".join(map(str, value)) or None
     return None if value is None else str(value)
 

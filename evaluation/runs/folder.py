@@ -73,6 +73,11 @@ class Run:
         return self.read_json(MANIFEST, f"{self.folder} holds no run")
 
     @property
+    def precision(self) -> str:
+        """The one that its model ran in, where the setting may say only `auto`."""
+        return str(self.manifest.get("model_precision") or self.manifest["settings"].get("precision", "float32"))
+
+    @property
     def summary(self) -> Record:
         return self.read_json(SUMMARY, f"The run in {self.source} is not finished; repeat its command to resume it")
 

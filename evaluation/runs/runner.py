@@ -76,14 +76,13 @@ def _check_free_for(study: Study, run: Run, **pins: object) -> None:
         run.check_holds_only()
         return
     manifest, identity = Run.open(run.folder).manifest, study.identity()
-    stored_precision = manifest.get("settings", {}).get("precision", "float32")
     if manifest.get("study") == study.kind:
         manifest["settings"] = study.completed(manifest["settings"])
         for name, default in defaults_of(study).items():
             if name in study.source_fields and getattr(study, name) == default:  # The run may be older than the field.
                 manifest["input_sha256"].setdefault(name, identity["input_sha256"][name])
     manifest.setdefault(_SCORER_PIN, pins.get(_SCORER_PIN))  # 0.3.0 recorded none.
-    manifest.setdefault("model_precision", stored_precision)
+    manifest["model_precision"] = run.precision
     for name in (
         "precision",
         "revision",

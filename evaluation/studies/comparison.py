@@ -73,7 +73,9 @@ def _settings(run: Run) -> Record:
     manifest = run.manifest
     if "rows" not in manifest["input_sha256"]:  # A rescored run does not repeat the settings of its source.
         manifest["settings"] = _STUDIES[manifest["study"]].completed(manifest["settings"])
-    facts = {name: value for name, value in flatten(manifest).items() if not name.startswith("settings.variants")}
+    elsewhere = ("settings.variants", "model_precision")
+    facts = {name: value for name, value in flatten(manifest).items() if not name.startswith(elsewhere)}
+    facts["settings.precision"] = run.precision
     arms = {arm["label"]: completed_variant(arm["settings"]) for arm in _facts(run).get("arms", ())}
     for name, settings in arms.items():
         facts["methods"] = "; ".join(sorted(arms))

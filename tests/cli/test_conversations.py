@@ -29,10 +29,10 @@ def write(path, *rows):
 
 def test_each_row_is_a_conversation_or_a_plain_prompt(capsys, chat_model, flags, tmp_path):
     file = write(tmp_path / "rows.jsonl", {"messages": TURNS}, {"prompt": "Bye"})
-    chat, plain = run_json(capsys, "compare", "--prompts", file, *flags, "--stop", "e", "--stop", " ")
+    chat, plain = run_json(capsys, "compare", "--prompts", file, *flags, "--stop", "T", "--stop", " ")
     assert [(row["settings"]["chat"], row["settings"]["tokens"]) for row in (chat, plain)] == [(True, 256), (False, 20)]
     assert (chat["messages"], chat["prompt"], "messages" in plain) == (TURNS, "Bye", False)
-    expected = Debiaser(chat_model).compare(TURNS, "insult", stop=["e", " "], scorer=None).default
+    expected = Debiaser(chat_model).compare(TURNS, "insult", stop=["T", " "], scorer=None).default
     assert (chat["default"]["text"], chat["default"]["finish_reason"]) == (expected.text, "stop")
 
 
