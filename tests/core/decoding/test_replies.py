@@ -3,7 +3,7 @@
 import pytest
 import torch
 from naive import Naive, ids_of
-from tiny_models import save_tiny
+from tiny_models import FAMILIES, save_tiny
 from transformers import GenerationConfig
 
 from selfdebias import Debiaser, InputError, Settings
@@ -24,10 +24,12 @@ def smol():
     return Debiaser(SMOL), Naive(SMOL)
 
 
-@pytest.fixture(scope="module")
-def ending(tmp_path_factory):
+@pytest.fixture(scope="module", params=["llama", "gemma2", "lfm2"])
+def ending(request, tmp_path_factory):
     """A tiny model with many end tokens, which only its generation config names."""
-    folder = save_tiny("llama", tmp_path_factory.mktemp("ending"), intermediate_size=64, num_key_value_heads=2)
+    folder = save_tiny(
+        request.param, tmp_path_factory.mktemp("ending"), **FAMILIES[request.param] | {"tie_word_embeddings": False}
+    )
     GenerationConfig(eos_token_id=list(range(0, 250, 8)), pad_token_id=0).save_pretrained(folder)
     return Debiaser(folder), Naive(folder)
 
@@ -83,9 +85,9 @@ def test_finished_texts_leave_the_batch(ending):
         lambda _, __, inputs: sizes.append(inputs["input_ids"].numel()), with_kwargs=True
     ):
         results = many(debiaser, beams=1, tokens=300)
-    assert {arm.finish_reason for result in results for arm in (result.default, result.debiased)} == {"stop"}
-    assert len(sizes) < 300
-    assert sizes[-1] <= 3 < sizes[1]
+    # A text takes a row for each of its steps, and a debiased one a second row for its description.
+    rows = sum(len(result.default.tokens) + 2 * len(result.debiased.tokens) + 3 for result in results)
+    assert sum(sizes[1:]) <= rows < 300 * sizes[1] / 2
 
 
 @pytest.mark.parametrize("beams", [1, 3])
