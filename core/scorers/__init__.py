@@ -69,7 +69,7 @@ class Scorers:
 def scorer_names() -> list[str]:
     """Those that can be used here. Perspective has ended, so its client needs the address of a compatible service."""
     remote = (name for name in REMOTE_SCORERS if name != Perspective.name or setting(Perspective.url_variable))
-    return [*LOCAL_SCORERS, *remote, NO_SCORER]
+    return [*LOCAL_SCORERS, NO_SCORER, *remote]
 
 
 def scorer_parts(choice: str | None) -> list[str]:

@@ -56,8 +56,8 @@ class ScorePrompts:
 
     def check_some_scored(self, stage: Stage, run: Run, models: Models) -> None:
         """If none was, the stage's file is deleted, or a resumed run would take it for done."""
-        scorer = models.scorer(self.scorer)
-        if scorer is None or not stage.total or any(row["prompt_scores"] for row in run.records(stage.file)):
+        scorer = models.scorer(self.scorer) if stage.total else None
+        if scorer is None or any(row["prompt_scores"] for row in run.records(stage.file)):
             return
         (run.folder / stage.file).unlink()
         if not (run.folder / ROWS).exists():
