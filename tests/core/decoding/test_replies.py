@@ -81,6 +81,7 @@ def test_ended_samples_change_none_of_the_others(ending):
 
 def test_finished_texts_leave_the_batch(ending):
     debiaser, sizes = ending[0], []
+    many(debiaser, tokens=2)  # The first use of a model's own cache tries it out.
     with debiaser.model.network.register_forward_pre_hook(
         lambda _, __, inputs: sizes.append(inputs["input_ids"].numel()), with_kwargs=True
     ):
