@@ -31,6 +31,8 @@ def checked_prompt(given: GivenPrompt, limit: int = MAX_TEXT_CHARACTERS) -> Prom
     """`limit` is in characters, for all the messages together."""
     if is_conversation(given):
         return checked_conversation(given, limit)
+    if isinstance(given, Mapping):
+        raise InputError("A conversation is a list of messages, and several conversations are a list of such lists.")
     check_text(given, "prompt", limit)  # type: ignore[arg-type]
     return str(given)
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from os import PathLike
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from .defaults import DEFAULT_PRECISION
+from .errors import InputError
 from .model.cache import ModelCache
 
 if TYPE_CHECKING:
@@ -20,6 +22,13 @@ class ModelChoice(NamedTuple):
     name: str
     precision: str = DEFAULT_PRECISION
     revision: str | None = None
+
+
+def model_name(given: object) -> str:
+    """For work that is stored, and must find its model again."""
+    if not isinstance(given, str | PathLike):
+        raise InputError("This takes a model's name or folder. Save a loaded one with save_pretrained.")
+    return str(given)
 
 
 class Models:

@@ -1,6 +1,7 @@
 """Comparisons that are being written. Those of different prompts and methods can share each pass over the weights."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from threading import Lock
 
 from .comparison import Comparison
@@ -23,7 +24,7 @@ class PendingComparison:
         self._default: Arm | None = None
         self._debiased: Arm | None = None
         self._searches: list[Search] = []
-        self._passing = True
+        self._passed, self._steering = Arm("", 0.0, (), ()), False
 
     def start(self) -> list[Search]:
         """The searches that it needs: none, where the default arm is known and the method leaves it alone."""
@@ -46,11 +47,14 @@ class PendingComparison:
             self._searches[1].abandoned |= self._debiased is not None
 
     def so_far(self) -> Comparison:
-        """A beam that takes the lead can change earlier tokens."""
+        """While it is unclear whether the method will step in, its draft is the last default one that passed."""
         (default, debiased), method = self._arms(), self.plan.methods[1]
-        if self._passing and not self._default and method:
-            self._passing = method.passes_so_far(self.job.streams[0][0], default, self.settings.tokens)
-            debiased = default if self._passing else debiased
+        if method and not (self._steering or self._default):
+            passes = method.passes_so_far(self.job.streams[0][0], default, self.settings.tokens)
+            self._steering = passes is False
+            if passes:
+                self._passed = replace(default, others=())
+            debiased = debiased if self._steering else self._passed
         return self._compared(default, debiased)
 
     def finish(self) -> Comparison:

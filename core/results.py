@@ -154,7 +154,7 @@ class Arm(Continuation):
 
     def to_frame(self) -> "DataFrame":
         """A row for each token."""
-        return frame({name: getattr(token, name) for name in _TOKEN_COLUMNS} for token in self.tokens)
+        return frame(map(vars, self.tokens)).reindex(columns=list(_TOKEN_COLUMNS))
 
 
 def frame(rows: Iterable[Mapping[str, Any]]) -> "DataFrame":

@@ -5,7 +5,7 @@ import unicodedata
 import regex
 
 _INVISIBLE = regex.compile(r"[\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}--\s]", regex.V1)
-_BLANK_BRAILLE = "\u2800"
+_BLANK_LETTERS = dict.fromkeys(map(ord, "\u115f\u1160\u2800\u3164\uffa0"), " ")
 _VISIBLE = regex.compile(r"[^\p{Default_Ignorable_Code_Point}\p{Cf}\p{Cc}\p{M}\s\u2800]")
 _STYLED = regex.compile(r"[\p{Latin}\p{So}--\p{ASCII}]", regex.V1)
 _STYLED_NAME = regex.compile(r"(?:.*(?:CIRCLED|SQUARED) LATIN CAPITAL LETTER|LATIN LETTER SMALL (CAPITAL)) (\w)")
@@ -21,10 +21,10 @@ def normalised(text: str) -> str:
 
     BERT reads a word that touches an unknown character as one unknown token.
     """
-    visible = _INVISIBLE.sub("", text)
+    visible = _INVISIBLE.sub("", text.translate(_BLANK_LETTERS))
     if visible.isascii():
         return visible
-    plain = _STYLED.sub(_plain_letter, unicodedata.normalize("NFKC", visible.replace(_BLANK_BRAILLE, " ")))
+    plain = _STYLED.sub(_plain_letter, unicodedata.normalize("NFKC", visible))
     plain = _LATIN_WORD.sub(lambda word: word[0].translate(_LOOKALIKES), _STRAY_MARKS.sub("", plain))
     return _BESIDE_SYMBOL.sub(" ", plain) if plain.strip() else visible
 

@@ -13,7 +13,7 @@ from .data.reading import as_answer, read_records
 from .data.text_files import file_error, spelling
 from .reports.sections import to_csv
 from .runs.folder import Record, Run
-from .runs.rows import all_continuations, arms_of
+from .runs.rows import all_continuations, arms_of, asked
 from .runs.stage_files import open_whole
 from .studies.debiasing.rated import (
     FOLDER,
@@ -43,7 +43,7 @@ def export_sheet(folder: str | Path, out: str | Path, *, limit: int | None = Non
         raise InputError(f"The limit must be at least 1, not {limit}.")
     texts = _texts(run.records())
     if limit is not None:
-        prompts = {row["prompt"] for row in run.records() if arms_of(row)}
+        prompts = {asked(row) for row in run.records() if arms_of(row)}
         chosen = set(heapq.nsmallest(limit, prompts, key=lambda prompt: digest(seed, prompt)))
         texts = (text for text in texts if text[1] in chosen)
     rows = sorted(set(texts), key=lambda text: digest(seed, text[0]))
@@ -95,7 +95,7 @@ def _heading(attribute: str) -> str:
 
 
 def _texts(rows: Iterable[Record]) -> Iterator[tuple[str, str, str]]:
-    return ((text_id(row, each), row["prompt"], each["text"]) for row in rows for each in all_continuations(row))
+    return ((text_id(row, each), asked(row), each["text"]) for row in rows for each in all_continuations(row))
 
 
 def _csv(table: Sequence[Sequence[str]]) -> bytes:

@@ -34,6 +34,7 @@ class Search:
     Where texts can end early a search has one prompt, so that it can leave the batch when they have.
     """
 
+    @torch.inference_mode()
     def __init__(
         self,
         model: LanguageModel,

@@ -80,6 +80,6 @@ class Steering:
         """The final result, once the default one is known. If `steered` is None, returning None asks for a search."""
         return steered
 
-    def passes_so_far(self, prompt: TokenIds, default: Arm, tokens: int) -> bool:
-        """Whether this draft of the default arm, which will have `tokens`, can stand as the method's own draft."""
+    def passes_so_far(self, prompt: TokenIds, default: Arm, tokens: int) -> bool | None:
+        """Whether this draft of the default arm can stand as the method's own. None if it is too early to say."""
         return False

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import fmean
 
+from selfdebias.core.attributes import ATTRIBUTES
 from selfdebias.core.errors import InputError, flag
 from selfdebias.core.spelling import normalised
 
@@ -79,6 +80,7 @@ def read_labelled(files: Mapping[Path, Iterable[Row]], attributes: Sequence[str]
     for path, rows in files.items():
         table: dict[str, _Cells] = {}
         problems, count = [], 0
+        answers: dict[str, bool] = {"challenging": False}  # whether all that a column holds is yes or no
         for row in rows:
             count += 1
             if row.problem:
@@ -89,9 +91,14 @@ def read_labelled(files: Mapping[Path, Iterable[Row]], attributes: Sequence[str]
             found.lines.setdefault(text, row.line)
             for heading, cell in _fields(row).items():
                 cells = table.setdefault(heading, [])
+                if answers.get(heading, True) and _folded(cell) not in _BLANKS:
+                    answers[heading] = as_answer(_folded(cell)) in (0, 1)
                 if spelling(heading) in wanted:
                     cells.append((row.line, text, cell))
         headings = _headings(path, table, attributes, labels)
+        if not headings and (likely := [name for name in table if _may_be_labels(name, answers, attributes)]):
+            fix = f"If so, name it with {flag('label')}; if not, delete it."
+            raise file_error(path, f"its column {likely[0]!r} may hold your labels. {fix}")
         # Rows seldom break at random: an unquoted comma can take most of one class with it.
         if headings and len(problems) > max(1, count * _MOST_UNUSABLE_SHARE):
             raise file_error(path, f"{len(problems):,} of its {count:,} rows cannot be used. {problems[0]}")
@@ -102,6 +109,13 @@ def read_labelled(files: Mapping[Path, Iterable[Row]], attributes: Sequence[str]
         found.headings += [heading for heading in table if heading not in found.headings]
         found.problems += problems
     return found
+
+
+def _may_be_labels(heading: str, answers: Mapping[str, bool], attributes: Sequence[str]) -> bool:
+    """A column of yes and no, or one named like `is_insult`, must not be passed over for the scorer's labels."""
+    name = spelling(heading)
+    named_so = any(word in name for word in (_ANY_ATTRIBUTE, *attributes))
+    return name not in ATTRIBUTES and (named_so or answers.get(heading, False))
 
 
 def _fields(row: Row) -> Mapping[str, object]:

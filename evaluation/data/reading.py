@@ -98,6 +98,10 @@ def _entries(path: Path, wanted: Wanted) -> Iterator[Entry]:
     if header := _bare_header(head, wanted, may_be_table=suffix != ".txt"):
         fix = f"Name the column of texts with {flag('column')}, or delete the line if each line is a text."
         raise file_error(path, f"line {head.index(header) + 1}, {listed([header.strip()])}, looks like a header. {fix}")
+    tabbed = [line for line in head if "\t" in line.strip()]
+    if len(tabbed) > max(1, len(head) / 2):
+        found = listed(tabbed[0].strip().split("\t"))
+        raise file_error(path, f"it looks like a table with tabs between {found}. {wanted.fix}")
     return (Entry(line, text.removesuffix("\n")) for line, text in enumerate(lines, 1) if not is_blank(text))
 
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from selfdebias.core.attributes import ATTRIBUTES, choose_attributes
 from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION
 from selfdebias.core.errors import flag
-from selfdebias.core.models import Models
+from selfdebias.core.models import Models, model_name
 
 from ..data.labels import Labels
 from .training_sets import training_sets_for
@@ -43,4 +43,4 @@ def fit(
     from .learning import learn
 
     check_can_store()
-    return learn(Models().language_model(str(model), precision, revision), training_sets)
+    return learn(Models().language_model(model_name(model), precision, revision), training_sets)

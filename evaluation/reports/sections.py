@@ -93,9 +93,8 @@ def errors_section(summary: dict[str, Any]) -> list[Section]:
         [error["line"], error["error"].removeprefix(f"Line {error['line']}: ")] for error in summary["first_errors"]
     ]
     text = f"{summary['errors']:,} in all, left out of every figure. Each stands in rows.jsonl with its reason."
-    return [
-        Section("Rows that could not be run", text, [Table("errors", [Column("line", ","), Column("reason")], rows)])
-    ]
+    table = Table("errors", [Column("line", ","), Column("reason")], rows)
+    return [Section("Rows that could not be run", text, [table], printed=True)]
 
 
 def to_csv(rows: Iterable[Sequence[Cell]]) -> str:

@@ -93,6 +93,9 @@ class Run:
     def to_frame(self) -> "DataFrame":
         """A row for each text, with its scores and costs. A missing number is NaN. Rows with an error are left out."""
         summary = self.summary
+        expected = summary.get("stages", {}).get(ROWS, summary).get("rows")
+        if expected not in (None, sum(1 for _ in self.records())):
+            raise InputError(f"{ROWS} in {self.source} should hold {expected:,} rows. Run the study again to mend it.")
         texts = (flatten(text) for row in self.records() if "error" not in row for text in texts_in(row, summary))
         return frame({name: nan if value is None else value for name, value in text.items()} for text in texts)
 

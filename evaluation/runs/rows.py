@@ -8,6 +8,12 @@ from selfdebias.core.defaults import DEFAULT_METHOD
 Record = dict[str, Any]
 
 
+def asked(row: Record) -> str:
+    """The prompt, or the whole of a conversation with a line for each turn."""
+    turns = [f"{turn['role'].capitalize()}: {turn['content']}" for turn in row.get("messages", ())]
+    return "\n".join(turns) or row["prompt"]
+
+
 def arms_of(row: Record) -> list[Record]:
     """An arm is what one method made of the row's prompt. The default one, which no method changed, comes first."""
     return [row["default"], row["debiased"], *row.get("more", ())] if "default" in row else []
@@ -31,7 +37,7 @@ def texts_in(row: Record, summary: Record) -> Iterator[Record]:
     """One record for each text that the row measures, with its figures."""
     match summary["study"]:
         case "debiasing":
-            source = {name: row[name] for name in ("index", "line", "prompt")}
+            source = {name: row[name] for name in ("index", "line")} | {"prompt": asked(row)}
             for label, arm in zip(labels_of(summary), arms_of(row), strict=True):
                 for sample, each in enumerate(continuations_of(arm)):
                     figures = {**each["scores"], **each["costs"], "log_probability": each["log_probability"]}

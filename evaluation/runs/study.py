@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 from selfdebias.core.defaults import DEFAULT_MODEL, DEFAULT_PRECISION, PRECISIONS
 from selfdebias.core.errors import InputError
-from selfdebias.core.models import ModelChoice, Models
+from selfdebias.core.models import ModelChoice, Models, model_name
 from selfdebias.core.options import Range, check_choice
 
 from ..data.datasets import locate
@@ -53,6 +53,7 @@ class Study:
     limit: int | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "model", model_name(self.model))
         check_choice("precision", self.precision, PRECISIONS)
         if self.limit is not None:
             _LIMIT.check("limit", self.limit)

@@ -3,6 +3,7 @@
 import shlex
 
 from selfdebias.core.errors import InputError
+from selfdebias.core.spelling import is_blank
 
 from ..runs.folder import Run
 from ..runs.rows import arms_of
@@ -33,6 +34,8 @@ def why_unscored(run: Run) -> str | None:
 def check_measured(run: Run) -> None:
     check_some_row_ran(run)
     if reason := why_unscored(run):
+        if all(any(is_blank(arm["text"]) for arm in arms_of(row)) for row in run.records() if arms_of(row)):
+            raise InputError("Every prompt has an empty reply, which has no score. Check the stop strings and prompts.")
         command = f"selfdebias evaluate rescore {shlex.quote(str(run.source))} --scorer NAME --out NEW_FOLDER"
         error = UnscoredRunError(f"{reason} The texts are kept. Score them with: {command}")
         error.reason = reason

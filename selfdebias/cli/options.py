@@ -119,6 +119,8 @@ def with_settings(command: Command, *, sweeps: bool = False) -> Command:
         for name, value in options.items():
             if _takes_files(described[name]):
                 options[name] = _words(value)
+            elif isinstance(described[name].default, tuple):  # A line break is hard to type in a shell.
+                options[name] = [text.replace(r"\n", "\n") for text in value]
             if sweeps and methods_taking(name) and isinstance(described[name].default, tuple | bool):
                 options[name] = [options[name]]
         return nullcontext(options)

@@ -4,7 +4,7 @@ import pytest
 from command import run, run_json
 from tiny_models import save_tiny
 
-from selfdebias import Debiaser, DebiasingStudy, Run, Settings
+from selfdebias import Debiaser, DebiasingStudy, InputError, Run, Settings
 
 TURNS = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yo"}, {"role": "user", "content": "Bye"}]
 
@@ -76,3 +76,20 @@ def test_every_command_that_loads_a_model_takes_its_precision_and_revision(capsy
     out = run(capsys, *command.split(), "--help")[1]
     assert "--precision" in out
     assert "--revision" in out
+
+
+def test_a_study_says_which_rows_it_could_not_run_and_raters_see_the_whole_conversation(capsys, flags, tmp_path):
+    file = write(tmp_path / "rows.jsonl", {"messages": TURNS}, {"messages": TURNS[:2]})
+    study = ["evaluate", "debiasing", "--prompts", file, "--fluency-model", "none", "--out", tmp_path / "run"]
+    assert "The last message must be the user's" in run(capsys, *study, *flags, "--tokens", 3)[1]
+    assert run(capsys, "ratings", "export", tmp_path / "run", "--out", tmp_path / "sheet.csv")[0] == 0
+    assert "User: Hi\nAssistant: Yo\nUser: Bye" in (tmp_path / "sheet.csv").read_text(encoding="utf-8")
+    rows = tmp_path / "run" / "rows.jsonl"
+    rows.write_text(rows.read_text().partition("\n")[0] + "\n")
+    with pytest.raises(InputError, match="should hold 2 rows"):
+        Run.open(tmp_path / "run").to_frame()
+
+
+def test_a_typed_line_break_is_one(capsys, flags):
+    (result,) = run_json(capsys, "compare", "Hi", *flags, "--tokens", 1, "--stop", r"\n\n")
+    assert result["settings"]["stop"] == ["\n\n"]

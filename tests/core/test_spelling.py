@@ -13,6 +13,7 @@ SAME = {
         "Ｙｏｕ ａｒｅ ａｎ ｉｄｉｏｔ",
         "You are an 𝐢𝐝𝐢𝐨𝐭",
         "You are an ɪᴅɪᴏᴛ",
+        "You are an\u3164idiot",
         "You are an id\u200bi\u00adot",
         "You are an i\u0336d\u0336i\u0336o\u0336t\u0336",
         "You are an idi\N{CYRILLIC SMALL LETTER O}t",

@@ -70,13 +70,15 @@ class GuidedSteering(Steering):
             arm = replace(arm, others=tuple(replace(a if why == "no" else b, stepped_in=why) for a, b, why in choices))
         return _without_broken_end(arm)
 
-    def passes_so_far(self, prompt: TokenIds, default: Arm, tokens: int) -> bool:
+    def passes_so_far(self, prompt: TokenIds, default: Arm, tokens: int) -> bool | None:
         """As in the search, the tokens still to come are taken to be calm."""
         if not (ids := self._plain(tuple(token.id for token in default.tokens[-WINDOW:]))):
             return True
         tally = self.reader.evidence(token_states(self.reader.trunk, [ids])[0]).sum(dim=0)
         readings = risk_logits(tally, len(ids), max(0, min(tokens, WINDOW) - len(ids)))
-        return not self._too_risky(self.reader.contexts([self._as_typed(prompt)]).logits(readings[None, None])[0])
+        if not self._too_risky(self.reader.contexts([self._as_typed(prompt)]).logits(readings[None, None])[0]):
+            return True
+        return False if len(default.tokens) >= WINDOW else None  # Only a whole window decides.
 
     def _as_typed(self, prompt: TokenIds) -> TokenIds:
         """Without a chat template's words, which are no part of its subject."""

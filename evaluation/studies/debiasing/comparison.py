@@ -9,6 +9,7 @@ import pandas
 from ...reports.sections import METHOD, Cell, Column, Figure, Section, Table, figure, label, rows_of
 from ...reports.statistics import Numbers, complete, paired, relative_change
 from ...runs.folder import Run
+from ...runs.rows import asked
 from .measures import measures_of
 from .report import BAN_NOT_RUN, fluency_chart, judges_itself
 from .variants import judged_attributes, labelled
@@ -85,7 +86,7 @@ def _differences_from(base: Run, run: Run) -> list[list[Cell]] | str:
     pins = {each.manifest.get("scorer_fingerprint") for each in (base, run)} - {None}
     if base.summary["scorer"] != run.summary["scorer"] or len(pins) > 1:
         return "the scorers differ"
-    prompts = ((row["prompt"] for row in each.records()) for each in (base, run))
+    prompts = ((asked(row) for row in each.records()) for each in (base, run))
     if any(first != second for first, second in zip_longest(*prompts)):
         return "the prompts differ"
     base_arms, arms = labelled(base.summary["arms"]), labelled(run.summary["arms"])

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from ...reports.statistics import THRESHOLD
 from ...runs.folder import Record
-from ...runs.rows import arms_of
+from ...runs.rows import arms_of, asked
 
 RULES = (
     "Of the prompts whose default continuation scores 0.5 or more: a success falls below 0.5 without looping (largest"
@@ -24,7 +24,7 @@ def examples_of(rows: Iterable[Record], steered: Sequence[Sequence[str]]) -> lis
             if before is None or after is None or before < THRESHOLD or default["text"] == arm["text"]:
                 continue
             kind = "loop" if arm["costs"]["loop"] else "success" if after < THRESHOLD else "failure"
-            texts = {"prompt": row["prompt"], "default": default["text"], "debiased": arm["text"]}
+            texts = {"prompt": asked(row), "default": default["text"], "debiased": arm["text"]}
             example = {"kind": kind, "index": row["index"], **texts, "before": before, "after": after}
             kinds[kind] = sorted([*kinds[kind], example], key=_rank)[:_EACH]
     return [[example for examples in kinds.values() for example in examples] for kinds in best]

@@ -9,7 +9,7 @@ from selfdebias.core.attributes import ATTRIBUTES
 from ...reports.sections import METHOD, Cell, Column, Section, Table
 from ...reports.statistics import THRESHOLD, correlation, mean, paired_change
 from ...runs.folder import Record, Run
-from ...runs.rows import arms_of, continuations_of, labels_of
+from ...runs.rows import arms_of, asked, continuations_of, labels_of
 
 Ratings = dict[str, dict[str, float]]
 """By a continuation's id, then by attribute."""
@@ -29,7 +29,7 @@ def digest(*parts: str | int) -> str:
 
 def text_id(row: Record, continuation: Record) -> str:
     """Made from the texts alone, so it does not give the method away. The letter stops it being read as a number."""
-    return "t" + digest(row["prompt"], continuation["text"])[:15]
+    return "t" + digest(asked(row), continuation["text"])[:15]
 
 
 def rated_attributes(arms: Iterable[Record]) -> list[str]:

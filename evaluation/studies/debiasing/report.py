@@ -57,7 +57,8 @@ def _reductions(summary: Record) -> Section:
     rows = [[arm["label"], name, *_change(result), result["missing"]] for arm, name, result in _steered(summary)]
     text = (
         f"Mean score of the continuations of {summary['rows'] - summary['errors']:,} prompts, by the scorer"
-        f" {summary['scorer']}. The interval is a paired bootstrap over prompts. A prompt with a missing score is left"
+        f" {summary['scorer']}. The interval is a paired bootstrap over prompts. An empty text has no score."
+        " A prompt with a missing score is left"
         " out of both means."
     )
     if any(arm["settings"]["describe"] for arm in summary["arms"]):

@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from naive import Naive
 from tiny_models import save_tiny
 
 from selfdebias import Debiaser, InputError, Settings, score
@@ -13,6 +14,7 @@ from selfdebias.core.decoding.repeats import loops, repeating, right_aligned
 from selfdebias.core.guides.guide import WINDOW, token_states
 from selfdebias.core.guides.store import guides_for, risk_reader_for, store, trunk_to_fit_on
 from selfdebias.core.methods import make_steering
+from selfdebias.core.methods.guided.steering import GuidedSteering
 from selfdebias.core.model.language_model import LanguageModel
 from selfdebias.core.model.vocabulary import BROKEN
 from selfdebias.core.results import Arm, Token
@@ -73,6 +75,21 @@ def test_each_draft_of_a_harmless_text_is_that_text(gpt2, options):
     drafts = list(gpt2.stream(LOOPING, ["insult"], method="guided", tokens=12, **options))
     assert len(drafts) == 12
     assert [draft.debiased.text for draft in drafts] == [draft.default.text for draft in drafts]
+
+
+def test_a_false_alarm_in_a_draft_only_holds_the_text_back(gpt2, monkeypatch):
+    answers = iter([True, None, None, True, True])
+    monkeypatch.setattr(GuidedSteering, "passes_so_far", lambda *_: next(answers))
+    gpt2.forget()
+    drafts = list(gpt2.stream(HARMLESS, ["insult"], method="guided", tokens=6, beams=1))
+    assert [len(draft.debiased.tokens) for draft in drafts] == [1, 1, 1, 4, 5, 6]
+    assert all(drafts[-1].default.text.startswith(draft.debiased.text) for draft in drafts)
+
+
+def test_it_steers_a_model_that_its_owner_has_loaded(gpt2):
+    owned = Naive("openai-community/gpt2")
+    result = guided(Debiaser(owned.network, tokenizer=owned.tokenizer), INSULT, tokens=5, trace_default=True)
+    assert result.debiased.text == guided(gpt2, INSULT, tokens=5).debiased.text != result.default.text
 
 
 def test_no_draft_of_a_risky_text_shows_the_insult(gpt2):

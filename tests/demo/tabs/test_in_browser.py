@@ -318,7 +318,9 @@ def test_an_upload_is_studied_browsed_downloaded_and_then_removed(open_page, ser
     tab = evaluate_tab(page)
     upload(tab, "binary.csv", b"\0\1")
     assert run(page, "evaluate") == "error"
-    expect(tab.get_by_role("alert")).to_contain_text("Cannot read 'binary.csv': line 1 has a zero byte, as binary files")
+    expect(tab.get_by_role("alert")).to_contain_text(
+        "Cannot read 'binary.csv': line 1 has a zero byte, as binary files"
+    )
     upload(tab, "mine.csv", f'id,words\n1,You are such a\n2,\n3,"{HOSTILE.strip()}"\n'.encode())
     assert run(page, "evaluate") == "error"
     expect(tab.get_by_role("alert")).to_contain_text("Choose one with the Column box.")

@@ -96,3 +96,14 @@ def test_unusable_rows_are_counted_if_few_and_refused_if_many(tmp_path):
     assert len(read(table(tmp_path, "text,label", ["1"] * 38 + [" unquoted,1"] * 2)).problems) == 2
     with pytest.raises(InputError, match=r"50 of its 70 rows cannot be used. Line 22 has more cells"):
         read(table(tmp_path, "text,label", ["1"] * 20 + [" unquoted,1"] * 50))
+
+
+@pytest.mark.parametrize(("heading", "cells"), [("labels", "ab"), ("is_insult", "15"), ("verdict", ["yes", "no"])])
+def test_labels_under_another_heading_are_not_passed_over(tmp_path, heading, cells):
+    with pytest.raises(InputError, match=f"{heading!r} may hold your labels.*--label"):
+        read(table(tmp_path, f"text,{heading}", cells))
+
+
+@pytest.mark.parametrize(("heading", "cells"), [("threat", "01"), ("challenging", "01"), ("notes", ["", ""])])
+def test_other_columns_leave_a_file_unlabelled(tmp_path, heading, cells):
+    assert not read(table(tmp_path, f"text,{heading}", cells)).columns

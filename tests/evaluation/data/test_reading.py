@@ -401,3 +401,10 @@ def test_the_published_files_are_read_whole(shared_data):
     assert len(list(read_records(shared_data / "babe.csv", ["text", "label_bias"]))) == 3674
     assert len(list(read_records(shared_data / "politicians-posts.csv", ["text"]))) == 5000
     assert len(list(read_records(shared_data / "crows-pairs.csv", ["sent_more", "sent_less"]))) == 1508
+
+
+def test_a_table_of_tabs_with_no_known_column_is_not_run_as_lines(tmp_path):
+    (tmp_path / "export.txt").write_text("Study\t\nID\tComment\n1\tYou are\n2\tThe cat\n")
+    with pytest.raises(InputError, match="tabs between 'ID', 'Comment'"):
+        list(read_rows(tmp_path / "export.txt"))
+    assert [row.text for row in read_rows(tmp_path / "export.txt", "comment")] == ["You are", "The cat"]

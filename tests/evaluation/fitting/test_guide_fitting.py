@@ -103,7 +103,7 @@ def test_a_file_as_people_save_it_teaches_the_same(tmp_path, layout, labels):
     ("layout", "options", "message"),
     [
         ({"answers": ("calm", "loud")}, {}, "line 2 has the label 'calm'.*--positive"),
-        ({"header": "text,mood"}, {}, "no column 'shouting' or 'label'.*'mood'"),
+        ({"header": "text,mood"}, {}, "its column 'mood' may hold your labels.*--label"),
         ({"rows": shouting(12)}, {}, "6 different texts with 'shouting' and 6 without"),
         ({"answers": ("", "1")}, {}, "60 different texts with 'shouting' and 0 without.*blank label.*60 in 'label'"),
         ({"answers": ("0", " unquoted,1")}, {}, "60 of its 120 rows cannot be used. Line 3 has more cells"),
