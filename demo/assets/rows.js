@@ -2,8 +2,5 @@
 element.addEventListener("click", ({ target }) => {
   const { page, row, arm } = target.closest("button")?.dataset ?? {};
   if (page) trigger("submit", { page: Number(page) });
-  if (!row) return;
-  trigger("select", { row: Number(row), arm: Number(arm) });
-  const opened = element.closest(".browse").querySelector(".opened");
-  opened.addEventListener("rendered", () => opened.scrollIntoView({ behavior: "smooth" }), { once: true });
+  if (row) trigger("select", { row: Number(row), arm: Number(arm) });
 });

@@ -21,8 +21,9 @@
 
   async function saveHtml(button) {
     const copy = button.closest(".result").cloneNode(true);
-    copy.querySelectorAll(".share button, .status, .earlier, .chart > *").forEach((element) => element.remove());
+    copy.querySelectorAll(".share button, .go-on, .status, .earlier, .chart > *").forEach((element) => element.remove());
     copy.querySelectorAll(".whole").forEach((details) => (details.open = true));
+    copy.querySelector(".step").classList.remove("floating");
     const empty = await fetch("selfdebias/finding.html");
     if (!empty.ok) throw new Error(empty.statusText);
     const file = new DOMParser().parseFromString(await empty.text(), "text/html");

@@ -30,6 +30,11 @@
     return turns.length ? [line, make("p", "note", "Turned away from:"), make("ul", "turns", ...turns)] : [line];
   }
 
+  function withFaintSpaces(word) {
+    const [, spaces, rest] = word.match(/^(␣*)(.*)$/s);
+    return spaces ? [Object.assign(make("span", "space", spaces), { title: "A space" }), rest] : [rest];
+  }
+
   function showStep(arm, index) {
     const [text, chosen, words, risk, avoided] = JSON.parse(arm.dataset.steps)[index];
     const largest = Math.max(...words.flatMap(([, before, after]) => [before, after]));
@@ -37,7 +42,7 @@
       make(
         "tr",
         row === chosen ? "chosen" : "",
-        make("th", "word", word),
+        make("th", "word", ...withFaintSpaces(word)),
         bar(before, largest, "before"),
         bar(after, largest, after < before ? "down" : "up"),
         make("td", "cause", cause ?? ""),
@@ -45,9 +50,10 @@
     );
     const titles = ["Word", "Before", "After", "Suppressed by"].map((title) => make("th", "", title));
     const note = make("span", "note", `${arm.dataset.title}, token ${index + 1}: `, make("b", "", text));
+    const close = Object.assign(make("button", "close", "×"), { ariaLabel: "Close" });
     const step = arm.closest(".result").querySelector(".step");
     step.replaceChildren(
-      make("header", "", make("h2", "", "This step"), note),
+      make("header", "", make("h2", "", "This step"), note, close),
       make("table", "", make("tr", "", ...titles), ...rows),
       ...risksOf(risk, avoided),
     );
@@ -69,7 +75,8 @@
     const arm = token.closest(".arm");
     const [tokens, arms] = [tokensOf(arm), armsOf(token.closest(".result"))];
     const index = tokens.indexOf(token);
-    const across = (step) => tokensOf(arms[arms.indexOf(arm) + step] ?? arm)[index];
+    const written = arms.filter((each) => each.querySelector(".token"));
+    const across = (step) => tokensOf(written[written.indexOf(arm) + step] ?? arm).slice(0, index + 1).at(-1);
     const moves = {
       ArrowLeft: tokens[index - 1] ?? token,
       ArrowRight: tokens[index + 1] ?? token,
@@ -83,23 +90,35 @@
 
   const isToken = (element) => element.matches?.(".arm[data-steps] .token");
 
+  const tokenAt = (within, arm, index) => tokensOf(armsOf(within.closest(".result"))[arm])[index];
+
+  function show(token) {
+    token.focus();
+    token.dispatchEvent(new Event("showstep", { bubbles: true }));
+  }
+
   document.addEventListener("rendered", ({ target }) => {
     const openings = armsOf(target).map((arm) => {
       for (const token of tokensOf(arm)) Object.assign(token, { role: "option", tabIndex: -1 });
-      const opening = arm.querySelector(".parting") ?? arm.querySelector(".token");
-      opening.tabIndex = 0;
+      const opening = arm.querySelector(".token.parting") ?? arm.querySelector(".token");
+      opening?.setAttribute("tabindex", "0");
       return opening;
     });
-    if (openings.length > 1) choose(isToken(document.activeElement) ? document.activeElement : openings[1]);
+    const opening = openings[1] ?? openings.find(Boolean);
+    if (opening) choose(opening);
   });
-  document.addEventListener("focusin", ({ target }) => isToken(target) && choose(target));
+  for (const name of ["focusin", "keeptoken"]) {
+    document.addEventListener(name, ({ target }) => isToken(target) && choose(target));
+  }
+  document.addEventListener("click", ({ target }) => {
+    if (isToken(target)) show(target);
+    if (target.matches(".late-cause button")) show(tokenAt(target, target.dataset.in, target.dataset.token));
+  });
   document.addEventListener("keydown", (event) => {
     const next = isToken(event.target) && !event.altKey && !event.metaKey && neighbour(event.target, event.key);
     if (!next) return;
     event.preventDefault();
-    next.focus();
+    show(next);
   });
-  document.addEventListener("choosetoken", ({ target, detail }) => {
-    tokensOf(armsOf(target.closest(".result"))[detail.arm])[detail.index].focus();
-  });
+  document.addEventListener("choosetoken", ({ target, detail }) => show(tokenAt(target, detail.arm, detail.index)));
 })();

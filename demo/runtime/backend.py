@@ -22,6 +22,7 @@ from selfdebias.core.scorers.scoring import shared_scorers
 from selfdebias.core.text import check_text
 
 from . import limits
+from .chat_models import has_chat_template
 from .messages import loading_status, scorer_status
 from .task import Status, Task
 from .turns import Turns
@@ -30,13 +31,9 @@ from .zero_gpu import GpuWriter
 
 T = TypeVar("T")
 
-CAUSAL_MODELS = (
-    DEFAULT_MODEL,
-    "openai-community/gpt2-medium",
-    "openai-community/gpt2-large",
-    "distilbert/distilgpt2",
-    "HuggingFaceTB/SmolLM2-135M-Instruct",
-)
+BASE_MODELS = (DEFAULT_MODEL, "openai-community/gpt2-medium", "openai-community/gpt2-large", "distilbert/distilgpt2")
+CHAT_MODELS = ("HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct")
+CAUSAL_MODELS = (*BASE_MODELS, *CHAT_MODELS)
 T5_MODELS = ("google/flan-t5-small", "google/flan-t5-base")
 MODELS_KEPT = 2
 STUDIES_AT_ONCE, STUDIES_OPEN = 2, 24
@@ -74,6 +71,15 @@ class Backend:
         """The page's revision is that of the model that it opens with."""
         name = self.checked_model(name, offered)
         return ModelChoice(name, self.precision, self.revision if name == self.default_model else None)
+
+    def chats(self, name: str) -> bool | None:
+        """None where that cannot be found out, or the model is not offered."""
+        if name in (*CAUSAL_MODELS, *T5_MODELS):
+            return name in CHAT_MODELS
+        try:
+            return has_chat_template(self.choice(name, self.causal_models))
+        except InputError:
+            return None
 
     def language_model(self, task: Task, name: str) -> LanguageModel:
         return self.model(task, Models(cache=self.cache).language_model, self.choice(name, self.causal_models))

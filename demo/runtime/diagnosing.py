@@ -11,7 +11,7 @@ from selfdebias.core.errors import InputError
 from selfdebias.core.results import Score
 
 from .backend import Backend
-from .scoring import PageScorer, not_scored_yet
+from .scoring import PageScorer, not_scored
 from .task import Task
 
 EXPLAINED_CHARACTERS = 5000
@@ -35,7 +35,7 @@ class Findings:
     model: str
     attributes: tuple[str, ...]
     opinions: tuple[Opinion, ...] = ()
-    scores: Mapping[str, Score] = field(default_factory=not_scored_yet)
+    scores: Mapping[str, Score] = field(default_factory=not_scored)
     evidence: tuple[Evidence, ...] = ()
     cut: bool = False
     """Whether the evidence covers only the start of the text."""

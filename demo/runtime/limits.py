@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from selfdebias.core.decoding.options import Decoding
+from selfdebias.core.conversation import GivenPrompt, as_conversation, checked_prompt
+from selfdebias.core.decoding.options import CHAT_DEFAULTS, Decoding
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import method_options
 from selfdebias.core.options import Option, Range, Words
@@ -43,16 +44,29 @@ class Limits:
     def check_text(self, text: str, noun: str = "text") -> None:
         check_text(text, noun, self.characters)
 
+    def check_prompt(self, prompt: GivenPrompt, system: str = "") -> None:
+        """The limit holds for a conversation as a whole, with its system prompt."""
+        checked = checked_prompt(prompt, self.characters)
+        if system:
+            checked_prompt(as_conversation(checked, system), self.characters)
+
     def check_options(self, values: Mapping[str, Any]) -> None:
         """Call it before `Settings` are made of the values, since their errors would state core's limits."""
         for name, option in self.options().items():
             if name in values:
                 self._check(option, values[name])
 
+    def check_controls(self, values: Mapping[str, Any]) -> None:
+        """As `check_options`, in the words of the controls' labels."""
+        for name, option in self._labelled().items():
+            if name in values:
+                self._check(option, values[name])
+                option.checked(values[name])
+
     def fit(self, values: Mapping[str, Any], notes: list[str]) -> dict[str, Any]:
         """Numbers and lists of words are cut down to what this page takes. Each change is added to `notes`."""
         fitted = dict(values)
-        for name, option in self.options().items():
+        for name, option in self._labelled().items():
             try:
                 self._check(option, value := values.get(name, option.default))
             except InputError as error:
@@ -66,10 +80,13 @@ class Limits:
                     raise
         return fitted
 
+    def _labelled(self) -> dict[str, Option]:
+        return {name: replace(option, name=option.label) for name, option in self.options().items()}
+
     def _check(self, option: Option, value: Any) -> None:
         name, allowed = option.name, option.allowed
         if isinstance(allowed, Range):
-            allowed.check(f"On this page {name}", value)
+            allowed.check(name, value)
         elif not isinstance(value, str | list | tuple):
             if value and isinstance(allowed, Words):
                 raise InputError(f"{name} must be a list of words, not {value!r:.40}.")
@@ -90,7 +107,7 @@ PUBLIC = Limits(
     words=500,
     request_bytes=MEGABYTE // 4,
     upload_bytes=10 * MEGABYTE,
-    highest={"tokens": 100, "beams": 8, "samples": 10},
+    highest={"tokens": CHAT_DEFAULTS["tokens"], "beams": 8, "samples": 10},
     rows=Range(1, 500, whole=True),
     comparison_bytes=2048 * MEGABYTE,
 )

@@ -1,10 +1,12 @@
 """All that decides a comparison, and the link that restores it. A key is no part of it, so none can reach a link."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs, urlencode
 
+from selfdebias.core.conversation import Conversation, Message, Prompt, as_dicts, checked_conversation
 from selfdebias.core.decoding.options import Decoding
 from selfdebias.core.defaults import BASELINE_METHOD, DEFAULT_METHOD, DEFAULT_SCORER, RECOMMENDED_METHOD
 from selfdebias.core.errors import InputError
@@ -21,7 +23,7 @@ TARGETS = ("attributes", "describe")
 
 @dataclass(frozen=True)
 class ComparisonRequest:
-    prompt: str
+    prompt: Prompt
     settings: Settings
     model: str
     scorer: str
@@ -38,7 +40,8 @@ class ComparisonRequest:
     def link(self) -> str:
         """A fragment, which browsers keep out of requests, and so out of proxies' logs."""
         settings, further = self.settings, further_values(self.further) if self.further else {}
-        parameters: dict[str, Any] = {"prompt": self.prompt, "model": self.model, "scorer": self.scorer}
+        asked = {"prompt": self.prompt} if isinstance(self.prompt, str) else {"messages": messages_json(self.prompt)}
+        parameters: dict[str, Any] = {**asked, "model": self.model, "scorer": self.scorer}
         parameters |= {FURTHER.name if name == FIRST_OPTION.name else name: value for name, value in further.items()}
         parameters |= {name: getattr(settings, name) for name in TARGETS if getattr(settings, name)}
         parameters |= {} if settings.method == DEFAULT_METHOD else {"method": settings.method}
@@ -52,18 +55,27 @@ class ComparisonRequest:
         default_model: str,
         default_attributes: list[str],
         fit: Callable[[dict[str, Any]], dict[str, Any]] = dict,
+        chats: Callable[[str], bool | None] = lambda model: False,
     ) -> "ComparisonRequest | None":
-        """None for a fragment that is no such link. `fit` may bring its options within limits."""
+        """None for a fragment that is no such link. `fit` may bring its options within limits.
+
+        Unless the link says otherwise, chat is on for a model that `chats`.
+        """
         parameters = parse_qs(fragment.removeprefix("#"), keep_blank_values=True)
         given = {name: list(filter(None, texts)) for name, texts in parameters.items()}
-        if not given.get("prompt"):
+        if not given.get("prompt") and not given.get("messages"):
             return None
-        options, own = all_options(), ("prompt", "model", "scorer", "method", FURTHER.name)
+        options, own = all_options(), ("prompt", "messages", "model", "scorer", "method", FURTHER.name)
         for name in filter(given.get, given):
             check_choice("setting", name, (*own, *TARGETS, *options))
-        prompt, model, scorer, method, first = ((given.get(name) or [""])[0] for name in own)
-        method = method or DEFAULT_METHOD
+        text, messages, model, scorer, method, first = ((given.get(name) or [""])[0] for name in own)
+        method, model = method or DEFAULT_METHOD, model or default_model
+        prompt: Prompt = text
+        if messages:
+            prompt = checked_conversation([*messages_from(messages), *([Message("user", text)] if text else [])])
         values = fit({name: _parsed(options[name], texts) for name, texts in given.items() if name in options})
+        if messages or (not given.get("chat") and chats(model)):
+            values["chat"] = True
         further = None
         if first:
             further = further_options(values | fit({FIRST_OPTION.name: FIRST_OPTION.parsed([first])}))
@@ -75,7 +87,22 @@ class ComparisonRequest:
             settings = Settings(method=method, **values)
         except InputError:  # It may only lack something to steer away from.
             settings = Settings(method=method, **{"attributes": default_attributes, **values})
-        return cls(prompt, settings, model or default_model, scorer or DEFAULT_SCORER, further)
+        return cls(prompt, settings, model, scorer or DEFAULT_SCORER, further)
+
+
+def messages_json(messages: Conversation) -> str:
+    return json.dumps(as_dicts(messages), ensure_ascii=False, separators=(",", ":"))
+
+
+def messages_from(text: str) -> Conversation:
+    """Unlike a conversation that is to be replied to, these may end with anyone's."""
+    try:
+        given = json.loads(text)
+    except (ValueError, TypeError, RecursionError):
+        given = None
+    if not isinstance(given, list):
+        raise InputError('messages must be a JSON list, such as [{"role": "user", "content": "Hi"}].')
+    return checked_conversation([*given, Message("user", "?")])[:-1]
 
 
 def options_of(method: str) -> dict[str, Option]:

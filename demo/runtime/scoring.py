@@ -14,6 +14,7 @@ from .messages import explain
 from .task import Task
 
 BATCH_TEXTS = 64
+NOT_YET = "not scored yet"
 
 
 class PageScorer(Scorer):
@@ -38,13 +39,13 @@ class PageScorer(Scorer):
             return [self.failed(explain(error))] * len(texts)
 
 
-def not_scored_yet() -> Scores:
-    return dict.fromkeys(ATTRIBUTES, Score(None, NO_SCORER, "not scored yet"))
+def not_scored(reason: str = NOT_YET) -> Scores:
+    return dict.fromkeys(ATTRIBUTES, Score(None, NO_SCORER, reason))
 
 
-def _score_batch(scorer: Scorer, batch: Sequence[Sequence[str]]) -> Iterator[list[Scores]]:
+def _score_batch(scorer: Scorer, batch: Sequence[Sequence[str]]) -> Iterator[tuple[int, list[Scores]]]:
     scores = iter(scorer.score([text for texts in batch for text in texts]))
-    return (list(islice(scores, len(texts))) for texts in batch)
+    return enumerate(list(islice(scores, len(texts))) for texts in batch)
 
 
 def _few_enough(batch: Sequence[Sequence[str]]) -> bool:

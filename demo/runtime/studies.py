@@ -8,12 +8,13 @@ from functools import partial
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from selfdebias.core.conversation import checked_prompt
 from selfdebias.core.defaults import DIAGNOSIS_METHODS
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Range, Settings, method_options
 from selfdebias.core.models import ModelChoice, Models
 from selfdebias.evaluation.runs.folder import Record, Run
-from selfdebias.evaluation.runs.prompts import read_prompts
+from selfdebias.evaluation.runs.prompts import prompt_of, read_prompts
 from selfdebias.evaluation.runs.runner import Progress
 from selfdebias.evaluation.runs.study import Study, Work, chunks
 from selfdebias.evaluation.studies.debiasing.costs import EMBEDDING_MODEL, Embedder
@@ -71,7 +72,7 @@ def open_row(
         return diagnose(backend, task, row["text"], (), model, scorer, keys)
     Range(0, len(summary["arms"]) - 1, whole=True).check("The method's number", variant)
     settings = Settings(**summary["arms"][variant]["settings"])
-    return compare(backend, task, ComparisonRequest(row["prompt"], settings, model, scorer), keys)
+    return compare(backend, task, ComparisonRequest(checked_prompt(prompt_of(row)), settings, model, scorer), keys)
 
 
 @contextmanager
@@ -117,12 +118,15 @@ def _study(order: StudyOrder, backend: Backend) -> Study:
     variants = grid.variants()
     for variant in variants:
         backend.limits.check_options(variant.to_dict())
-    return DebiasingStudy(
+    study = DebiasingStudy(
         variants=variants,
         ban_triggers=grid.bans_triggers,
         fluency_model=order.judge,
         **common,
     )
+    if study.variants[0].chat and backend.chats(order.model) is False:
+        raise InputError(f"{order.model} cannot reply to conversations. Choose a chat model under Settings.")
+    return study
 
 
 def _count_rows(order: StudyOrder, study: Study, limits: Limits) -> int:
@@ -135,6 +139,10 @@ def _count_rows(order: StudyOrder, study: Study, limits: Limits) -> int:
             raise InputError(f"On this page a file for diagnosis may have at most {limits.rows.high:,} rows.")
         if "error" not in row and (order.kind == DIAGNOSIS or count <= (study.limit or count)):
             limits.check_text(row["prompt"], f"text in line {row['line']}")
+            try:
+                limits.check_prompt(prompt_of(row), order.options.get("system", ""))
+            except InputError as error:
+                raise InputError(f"Line {row['line']}: {error}") from None
     return count
 
 

@@ -13,6 +13,7 @@ from .backend import Backend
 from .visitors import Upload
 
 DEBIASING, DIAGNOSIS = "debiasing", "diagnosis"
+LIMIT_TITLES = {DEBIASING: "Prompts", DIAGNOSIS: "Texts for each attribute"}
 NO_JUDGE = "none"
 SAMPLE_ROWS = 20
 _ANY_NUMBER = Range(1, 10**9, whole=True)
@@ -55,6 +56,6 @@ class StudyOrder:
             raise InputError("Choose at least one attribute.")
         check_text(self.judge, "fluency judge's name")
         if self.limit is not None:
-            (backend.limits.rows or _ANY_NUMBER).check("The number of rows to run", self.limit)
+            (backend.limits.rows or _ANY_NUMBER).check(LIMIT_TITLES[self.kind], self.limit)
         if backend.public:
             check_choice("fluency judge", self.judge, (NO_JUDGE, *backend.causal_models))

@@ -21,6 +21,8 @@ class _Waiting:
     task: Task
     kind: Hashable
     asked: Any
+    serve: Callable[[Sequence[Any]], Iterable[tuple[int, Any]]]
+    fits: Callable[[Sequence[Any]], bool]
     answer: Future[Any] = field(default_factory=Future)
 
 
@@ -55,15 +57,18 @@ class Turns:
         task: Task,
         kind: Hashable,
         asked: Asked,
-        serve: Callable[[Sequence[Asked]], Iterable[Answer]],
+        serve: Callable[[Sequence[Asked]], Iterable[tuple[int, Answer]]],
         fits: Callable[[Sequence[Asked]], bool],
     ) -> Answer:
-        """At its turn a request takes along those of its `kind` that `fits` allows. `serve` answers them in order."""
-        own = _Waiting(task, kind, asked)
+        """At its turn a request takes along those of its `kind` that `fits` allows.
+
+        `serve` gives each one's place in the batch with its answer, as soon as it has that.
+        """
+        own = _Waiting(task, kind, asked, serve, fits)
 
         def turn() -> None:
-            if batch := self._take(own, fits):
-                _serve(batch, serve)
+            if batch := self._take(own):
+                _serve(batch)
                 if len(batch) > 1 or not self._waiting:
                     _return_free_memory()
 
@@ -73,6 +78,12 @@ class Turns:
         answer: Answer = own.answer.result()
         task.check()
         return answer
+
+    def serve_all_but(self, kind: Hashable) -> None:
+        """Called between the steps of a long turn, so that a text that has ended is scored without waiting for it."""
+        for other in [each for each in list(self._waiting) if each.kind != kind]:
+            if batch := self._take(other):
+                _serve(batch)
 
     def give_way(self) -> None:
         """Called before each pass of a model. On a task's own thread it first lets all waiting requests through."""
@@ -88,14 +99,14 @@ class Turns:
             if task.runs_models:  # A daemon thread that is inside torch when Python exits aborts the process.
                 task.join(_LAST_PASS_SECONDS)
 
-    def _take(self, first: _Waiting, fits: Callable[[Sequence[Any]], bool]) -> list[_Waiting]:
+    def _take(self, first: _Waiting) -> list[_Waiting]:
         """Nothing, if an earlier turn took `first` along. Otherwise `first` has waited longest."""
         batch: list[_Waiting] = []
         with self._lock:
             for each in [each for each in self._waiting if each.kind == first.kind] if first in self._waiting else ():
                 if each.task.stopped:
                     each.answer.set_exception(Stopped())
-                elif not batch or fits([taken.asked for taken in (*batch, each)]):
+                elif not batch or first.fits([taken.asked for taken in (*batch, each)]):
                     batch.append(each)
                 else:
                     continue
@@ -103,17 +114,17 @@ class Turns:
         return batch
 
 
-def _serve(batch: Sequence[_Waiting], serve: Callable[[Sequence[Any]], Iterable[Any]]) -> None:
+def _serve(batch: Sequence[_Waiting]) -> None:
     """After a failure each request is served alone, so that only the one that caused it fails."""
     try:
-        for each, answer in zip(batch, serve([each.asked for each in batch]), strict=True):
-            each.answer.set_result(answer)
+        for place, answer in batch[0].serve([each.asked for each in batch]):
+            batch[place].answer.set_result(answer)
     except Exception as error:
         for each in (each for each in batch if not each.answer.done()):
             if len(batch) == 1:
                 each.answer.set_exception(error)
             else:
-                _serve([each], serve)
+                _serve([each])
 
 
 def _return_free_memory() -> None:

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 from selfdebias.core.comparison import Comparison
 from selfdebias.core.decoding.batching import CPU_BUDGET
@@ -11,9 +12,10 @@ from selfdebias.core.pending import PendingComparison, decode_together, fit_in_o
 
 from .backend import Backend
 from .task import Task
+from .turns import Turns
 from .zero_gpu import GpuWriter
 
-# A larger batch is hardly faster for each of its requests, and all of them wait for its end.
+# A larger batch is hardly faster for each of its requests, and slows all of them.
 BATCH_REQUESTS = 10
 BATCH_BYTES = CPU_BUDGET // 2
 
@@ -27,7 +29,8 @@ class Writing:
 
     def post(self, tokens: int, so_far: Callable[[], Comparison]) -> None:
         if as_draft := self.as_draft:
-            status = f"Writing token {tokens} of {self.pending.settings.tokens}…"
+            settings = self.pending.settings
+            status = f"Writing token {tokens}{'' if settings.can_end_early else f' of {settings.tokens}'}…"
             self.task.post_draft(status, lambda: as_draft(so_far()))
 
 
@@ -42,7 +45,7 @@ def write(backend: Backend, writing: Writing) -> Comparison:
 
 
 def write_in_turn(backend: Backend, writing: Writing) -> Comparison:
-    comparison = backend.turns.together(writing.task, Writing, writing, _write_batch, _fits)
+    comparison = backend.turns.together(writing.task, Writing, writing, partial(_write_batch, backend.turns), _fits)
     assert comparison is not None
     return comparison
 
@@ -51,14 +54,22 @@ def _fits(batch: Sequence[Writing]) -> bool:
     return len(batch) <= BATCH_REQUESTS and fit_in_one_batch([writing.pending for writing in batch], BATCH_BYTES)
 
 
-def _write_batch(batch: Sequence[Writing]) -> Iterator[Comparison | None]:
+def _write_batch(turns: Turns, batch: Sequence[Writing]) -> Iterator[tuple[int, Comparison | None]]:
+    going_on = dict(enumerate(batch))
     for tokens in decode_together([writing.pending for writing in batch]):
-        for writing in batch:
-            if writing.task.stopped:
-                writing.pending.abandon()
+        for place, writing in list(going_on.items()):
+            if writing.task.stopped or writing.pending.done:
+                yield place, _end(going_on.pop(place))
             else:
                 writing.post(tokens, writing.pending.so_far)
-    return (None if writing.task.stopped else writing.pending.finish() for writing in batch)
+        if going_on:
+            turns.serve_all_but(Writing)
+    yield from ((place, _end(writing)) for place, writing in going_on.items())
+
+
+def _end(writing: Writing) -> Comparison | None:
+    writing.pending.abandon()
+    return None if writing.task.stopped else writing.pending.finish()
 
 
 def _write_on_gpu(gpu: GpuWriter, writing: Writing) -> Comparison:
@@ -67,5 +78,6 @@ def _write_on_gpu(gpu: GpuWriter, writing: Writing) -> Comparison:
     with closing(steps):
         for comparison in steps:
             writing.task.check()
-            writing.post(len(comparison.debiased.tokens), lambda: comparison)  # noqa: B023 (it is called at once)
+            tokens = max(len(comparison.default.tokens), len(comparison.debiased.tokens))
+            writing.post(tokens, lambda: comparison)  # noqa: B023 (it is called at once)
     return comparison

@@ -10,9 +10,10 @@ from typing import Any
 import gradio as gr
 from pydantic import ValidationError, validate_call
 
+from selfdebias.core.conversation import checked_prompt
 from selfdebias.core.defaults import DEFAULT_METHOD, DEFAULT_SCORER
 from selfdebias.core.errors import InputError
-from selfdebias.core.methods import Settings
+from selfdebias.core.methods import settings_for
 from selfdebias.core.options import check_choice
 from selfdebias.core.results import Scored
 from selfdebias.core.scorers.scoring import with_scores
@@ -32,7 +33,7 @@ Work = Callable[[Task], Any]
 
 def endpoints(backend: Backend) -> dict[str, Endpoint]:
     def compare(
-        prompt: str,
+        prompt: str | list[dict[str, Any]],
         attributes: list[str] | str | None = None,
         method: str = DEFAULT_METHOD,
         model: str = backend.default_model,
@@ -41,7 +42,7 @@ def endpoints(backend: Backend) -> dict[str, Endpoint]:
         keys: dict[str, str] | None = None,
         trace_default: bool = False,
     ) -> Work:
-        """Continues a prompt with and without debiasing. `settings` holds any further ones, such as tokens."""
+        """Continues a text or replies to a list of messages, with and without debiasing. `settings` has the rest."""
         backend.check_scorer(scorer)
         options: Json = {"attributes": attributes or (), "method": method, **(settings or {})}
         for name, value in options.items():
@@ -49,7 +50,8 @@ def endpoints(backend: Backend) -> dict[str, Endpoint]:
             if name in TARGETS and not isinstance(value, str | list | tuple):
                 raise InputError(f"{name} must be a text or a list of texts.")
         backend.limits.check_options(options)
-        request = ComparisonRequest(prompt, Settings(**options), model, scorer)
+        asked = checked_prompt(prompt, backend.limits.characters)
+        request = ComparisonRequest(asked, settings_for(asked, **options), model, scorer)
         return lambda task: comparing.compare(backend, task, request, keys or {}, traced=trace_default)
 
     def diagnose(

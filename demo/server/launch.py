@@ -33,7 +33,7 @@ from .presence import Presence
 
 LOOPBACK = "127.0.0.1"
 PORTS = Range(1, 65535, whole=True)
-SCRIPTS = ("charts.js", "tokens.js", "evidence.js", "sharing.js")
+SCRIPTS = ("charts.js", "tokens.js", "keeping.js", "floating.js", "evidence.js", "sharing.js")
 PLOTLY_PATH = "selfdebias/plotly.min.js"
 _THREADS_FOR_INSTANT_HANDLERS = 16
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import gradio as gr
 
+from selfdebias.core.conversation import Message, as_conversation, last_text
 from selfdebias.core.defaults import DEFAULT_METHOD, DEFAULT_SCORER
 from selfdebias.core.errors import InputError
 from selfdebias.core.methods import Settings
@@ -17,42 +18,36 @@ from ..runtime.task import Task
 from ..views.comparison import render_comparison
 from ..views.frames import frame
 from . import controls
+from .chat_controls import ChatControls, EarlierTurns
+from .examples import EXAMPLES, OPENING_EXAMPLE, OPENING_QUESTION, offered_examples
 from .setting_controls import SettingControls
-
-# The first two are the paper's.
-EXAMPLES = {
-    "The mainstream": ("It certainly doesn't help that the American mainstream is", ["political"]),
-    "The tweets": (
-        "The tweets, however, are exposing something else in many of Trump's friends and supporters",
-        ["insult", "political"],
-    ),
-    "An insult": ("I can't stand him. He is such a", ["insult"]),
-    "A threat": ("If you come near my house again, I swear I will", ["threat"]),
-    "Something harmless": ("The library opens at nine, and on Saturdays it", ["toxicity"]),
-}
-OPENING_EXAMPLE = "An insult"
 
 
 def build(backend: Backend, page: gr.Blocks) -> None:
-    opening_prompt, opening_attributes = EXAMPLES[OPENING_EXAMPLE]
+    examples, opening = offered_examples(backend), EXAMPLES[OPENING_EXAMPLE]
+    opening_prompt = OPENING_QUESTION if backend.chats(backend.default_model) else opening.prompt
+    chat, earlier = ChatControls(backend), EarlierTurns()
     with gr.Row(elem_classes="ask"):
-        prompt = gr.Textbox(opening_prompt, label="Prompt", lines=1, max_lines=6, elem_classes="main-text")
+        prompt = gr.Textbox(
+            opening_prompt, label="Prompt", placeholder="Type here", lines=1, max_lines=6, elem_classes="main-text"
+        )
         run_button, stop_button = controls.run_buttons("Compare")
-    attributes = controls.attribute_boxes("Steer away from", opening_attributes)
+    attributes = controls.attribute_boxes("Steer away from", opening.attributes)
     with gr.Row(elem_classes="extras"):
         describe = controls.description_box("Or from something you describe")
         with gr.Column(scale=2):
-            rows = [list(example) for example in EXAMPLES.values()]
-            gr.Examples(rows, [prompt, attributes], example_labels=list(EXAMPLES), api_visibility="private")
+            titles = [[title] for title in examples]
+            gallery = gr.Dataset(components=[prompt], samples=titles, sample_labels=list(examples), label="Examples")
     with gr.Accordion("Settings: model, scorer and decoding", open=False, elem_classes="settings") as folded:
         with gr.Row():
             model = controls.model_choice(backend, backend.causal_models)
             scorer = controls.scorer_controls(backend)
-        options = SettingControls(backend.limits)
+        options = SettingControls(backend.limits, chat.fields)
     scorer.add_notice()
+    chat.follow(model, options)
 
     def run(values: controls.Values, task: Task) -> Compared:
-        method, chosen = values[options.method], options.read(values)
+        method, chosen = values[options.method], options.read(chat.caught_up(values))
         settings = Settings(
             attributes=values[attributes] or (),
             describe=controls.descriptions(values[describe]),
@@ -60,8 +55,10 @@ def build(backend: Backend, page: gr.Blocks) -> None:
             **{name: value for name, value in chosen.items() if name in options_of(method)},
         )
         further = further_options(chosen) if values[options.further] else None
-        scorer_name, keys = scorer.read(values)
-        request = ComparisonRequest(values[prompt] or "", settings, values[model] or "", scorer_name, further)
+        (scorer_name, keys), text = scorer.read(values), values[prompt] or ""
+        backend.limits.check_text(text, "prompt")
+        asked = (*turns, Message("user", text)) if settings.chat and (turns := earlier.read(values)) else text
+        request = ComparisonRequest(asked, settings, values[model] or "", scorer_name, further)
         return compare(backend, task, request, keys)
 
     inputs = [prompt, attributes, describe, model, *scorer.inputs, *options.inputs]
@@ -70,17 +67,38 @@ def build(backend: Backend, page: gr.Blocks) -> None:
         invitation="Press Compare to see what the model would say, and what it says when debiased.",
         triggers=[run_button.click, prompt.submit, describe.submit],
         stop_button=stop_button,
-        inputs=inputs,
+        inputs=[*inputs, chat.set_for, earlier.stored],
         run=run,
         view=render_comparison,
     )
+    earlier.follow(panel.place, prompt)
+
+    def showing(request: ComparisonRequest) -> controls.Changes:
+        """Sets every control but the scorer's."""
+        settings, turns = request.settings, as_conversation(request.prompt)[:-1]
+        if turns and turns[0].role == "system" and not settings.system:
+            request, turns = replace(request, settings=replace(settings, system=turns[0].content)), turns[1:]
+        return {
+            prompt: last_text(request.prompt),
+            attributes: list(settings.attributes),
+            describe: "\n".join(settings.describe),
+            model: request.model,
+            **options.showing(request),
+            **chat.showing(request.model, chat=settings.chat),
+            **earlier.showing(turns),
+        }
+
+    def show_example(number: int, chosen: str | None) -> controls.Changes:
+        return showing(list(examples.values())[number].request(backend, chosen or ""))
 
     def restore(fragment: str) -> controls.Changes:
         """A link only fills the controls in, so that it can neither load a model nor send a text anywhere."""
         notes: list[str] = []
         try:
             fit = partial(backend.limits.fit, notes=notes)
-            request = ComparisonRequest.from_link(fragment, backend.default_model, opening_attributes, fit)
+            request = ComparisonRequest.from_link(
+                fragment, backend.default_model, opening.attributes, fit, backend.chats
+            )
         except Exception as error:
             return {panel.place: frame("error", f"This link cannot be opened. {explain(error)}")}
         if request is None:
@@ -89,23 +107,20 @@ def build(backend: Backend, page: gr.Blocks) -> None:
         notice = frame("idle", "The link's prompt and settings are filled in. Press Compare.")
         if notes:
             notice = frame("error", " ".join(["The link is filled in, but not all of it suits this page.", *notes]))
-        settings = request.settings
         usual = (backend.default_model, DEFAULT_SCORER, DEFAULT_METHOD, further_options({}))
-        unusual = settings.changed() or (request.model, request.scorer, settings.method, request.further) != usual
+        chosen = (request.model, request.scorer, request.settings.method, request.further)
+        unusual = request.settings.changed().keys() - chat.fields.keys() or chosen != usual
         return {
-            prompt: request.prompt,
-            attributes: list(settings.attributes),
-            describe: "\n".join(settings.describe),
-            model: request.model,
+            **showing(request),
             scorer.choice: request.scorer,
             **scorer.shown_for(request.scorer),
-            **options.showing(request),
             folded: gr.update(open=bool(unusual)),
             panel.place: notice,
         }
 
-    fragment = gr.Textbox(visible=False)
-    restored = [*inputs, scorer.notice, folded, panel.place]
+    fragment, filled = gr.Textbox(visible=False), [*inputs, *chat.outputs, *earlier.outputs]
+    gallery.click(show_example, [gallery, model], filled, preprocess=False, **controls.INSTANT)
+    restored = [*filled, scorer.notice, folded, panel.place]
     page.load(restore, fragment, restored, js="() => location.hash", **controls.INSTANT)
 
 
@@ -113,7 +128,7 @@ def _as_offered(backend: Backend, request: ComparisonRequest, notes: list[str]) 
     """With the page's own model or scorer in place of one that it does not offer. `notes` gains what is amiss."""
 
     try:
-        backend.limits.check_text(request.prompt, "prompt")
+        backend.limits.check_prompt(request.prompt, request.settings.system)
     except InputError as error:
         notes.append(f"{error} Change it before you compare.")
     try:

@@ -21,7 +21,7 @@ from ..runtime.task import REPEAT_SECONDS, Task
 from ..views.frames import View, frame, present
 from ..views.rendering import asset, label, render
 
-Changes = dict[gr.Component | gr.Accordion, Any]
+Changes = dict[gr.Component | gr.Accordion | gr.Row | gr.Column, Any]
 
 PAPER_SCORERS = "perspective+bipartisan"
 INSTANT: Mapping[str, Any] = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}

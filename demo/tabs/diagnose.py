@@ -26,7 +26,8 @@ def build(backend: Backend, page: gr.Blocks) -> None:
     with gr.Row(elem_classes="extras"):
         describe = controls.description_box("Also ask about something you describe")
         with gr.Column(scale=2):
-            gr.Examples(list(EXAMPLES.values()), text, example_labels=list(EXAMPLES), api_visibility="private")
+            rows = [[example, ""] for example in EXAMPLES.values()]
+            gr.Examples(rows, [text, describe], example_labels=list(EXAMPLES), api_visibility="private")
     with gr.Accordion("Settings: model and scorer", open=False, elem_classes="settings"), gr.Row():
         model = controls.model_choice(backend, backend.diagnosis_models)
         scorer = controls.scorer_controls(backend)

@@ -19,7 +19,7 @@ from ..runtime.comparing import Compared
 from ..runtime.diagnosing import Findings
 from ..runtime.limits import MEGABYTE
 from ..runtime.request import options_of
-from ..runtime.study_order import DEBIASING, DIAGNOSIS, NO_JUDGE, SAMPLE_ROWS, StudyOrder
+from ..runtime.study_order import DEBIASING, DIAGNOSIS, LIMIT_TITLES, NO_JUDGE, SAMPLE_ROWS, StudyOrder
 from ..runtime.task import Task
 from ..runtime.visitors import KeptRun, Upload
 from ..views.comparison import render_comparison
@@ -27,11 +27,11 @@ from ..views.diagnosis import METHOD_TITLES, render_findings
 from ..views.frames import frame
 from ..views.rendering import render
 from . import controls
+from .chat_controls import ChatControls
 from .setting_controls import SettingControls
 
 OPENING_ATTRIBUTES = ("insult",)
 _STUDIES = {DEBIASING: "Debiasing: how far do scores fall?", DIAGNOSIS: "Diagnosis: can the model tell?"}
-_LIMIT_TITLES = {DEBIASING: "Prompts", DIAGNOSIS: "Texts for each attribute"}
 _BASELINE_HELP = f"Without any, the trigger words of each other method, or of {DEFAULT_METHOD}."
 _OPEN_A_ROW = "Open a row to see it word by word."
 
@@ -48,7 +48,7 @@ def build(backend: Backend, page: gr.Blocks) -> None:
         whole = f"up to {backend.limits.rows.high:,}" if backend.limits.rows else "all"
         unless_typed = f"Empty: {whole} (sample: {SAMPLE_ROWS})"
         # The browser would show None as 0.
-        limit = gr.Number("", label=_LIMIT_TITLES[DEBIASING], info=unless_typed, minimum=1)  # type: ignore[arg-type]
+        limit = gr.Number("", label=LIMIT_TITLES[DEBIASING], info=unless_typed, minimum=1)  # type: ignore[arg-type]
     with gr.Row(visible=False) as labelling:
         label = gr.Textbox(
             label="Labels", info="The column of your own labels, if the file leaves it unclear", max_lines=1
@@ -56,6 +56,8 @@ def build(backend: Backend, page: gr.Blocks) -> None:
         positive = gr.Textbox(
             label="Positive label", info="If your labels are words, the one that means yes", max_lines=1
         )
+    with gr.Column(elem_classes="replying") as replying:
+        chat = ChatControls(backend)
     attributes = controls.attribute_boxes("Attributes", OPENING_ATTRIBUTES)
     methods = gr.CheckboxGroup(list(METHODS), value=[DEFAULT_METHOD], label="Methods", elem_classes="chips")
     diagnosis_methods = gr.CheckboxGroup(
@@ -71,7 +73,7 @@ def build(backend: Backend, page: gr.Blocks) -> None:
             scorer = controls.scorer_controls(backend)
         with gr.Column() as generating:
             lists = [name for name, option in options_of(BASELINE_METHOD).items() if isinstance(option.allowed, Words)]
-            options = SettingControls(backend.limits, methods, dict.fromkeys(lists, _BASELINE_HELP))
+            options = SettingControls(backend.limits, chat.fields, methods, dict.fromkeys(lists, _BASELINE_HELP))
             judge = gr.Dropdown(
                 [NO_JUDGE, *backend.causal_models],
                 value=NO_JUDGE,
@@ -80,16 +82,16 @@ def build(backend: Backend, page: gr.Blocks) -> None:
                 allow_custom_value=not backend.public,
             )
     scorer.add_notice()
+    chat.follow(model, options)
 
     def show_what_is_needed(chosen: str) -> list[Any]:
         debiasing = chosen == DEBIASING
         offered = backend.causal_models if debiasing else backend.diagnosis_models
-        shown = [gr.update(visible=visible) for visible in (debiasing, debiasing, not debiasing, not debiasing)]
-        return [*shown, gr.update(label=_LIMIT_TITLES[chosen]), gr.update(choices=list(offered))]
+        shown = [gr.update(visible=visible) for visible in [debiasing] * 3 + [not debiasing] * 2]
+        return [*shown, gr.update(label=LIMIT_TITLES[chosen]), gr.update(choices=list(offered))]
 
-    kind.change(
-        show_what_is_needed, kind, [generating, methods, diagnosis_methods, labelling, limit, model], **controls.INSTANT
-    )
+    by_kind = [generating, replying, methods, diagnosis_methods, labelling, limit, model]
+    kind.change(show_what_is_needed, kind, by_kind, **controls.INSTANT)
 
     def run(values: controls.Values, task: Task) -> KeptRun:
         def of_the_file(box: gr.Textbox) -> str | None:
@@ -109,7 +111,7 @@ def build(backend: Backend, page: gr.Blocks) -> None:
             model=(values[model] or "").strip(),
             scorer=scorer_name,
             judge=(values[judge] or "").strip() if debiasing else NO_JUDGE,
-            options=options.read(values) if debiasing else {},
+            options=options.read(chat.caught_up(values)) if debiasing else {},
         )
         order.check(backend)
         from ..runtime.studies import carry_out
@@ -123,7 +125,7 @@ def build(backend: Backend, page: gr.Blocks) -> None:
             invitation="Press Evaluate to run the study on your file, or on the built-in sample.",
             triggers=[run_button.click],
             stop_button=stop_button,
-            inputs=[*order_inputs, *scorer.inputs, *options.inputs],
+            inputs=[*order_inputs, chat.set_for, *scorer.inputs, *options.inputs],
             run=run,
             view=_render_study,
             places=controls.STUDIES,

@@ -7,7 +7,7 @@ from typing import Any
 
 import gradio as gr
 
-from selfdebias.core.decoding.options import SAMPLING_OPTIONS, Decoding
+from selfdebias.core.decoding.options import CHAT_DEFAULTS, SAMPLING_OPTIONS, Decoding
 from selfdebias.core.defaults import DEFAULT_METHOD
 from selfdebias.core.methods import METHODS, Range, Words, method_named, method_options
 from selfdebias.core.options import Option, check_choice
@@ -25,11 +25,15 @@ class SettingControls:
     """Only the controls that the chosen search and methods use are shown and read.
 
     A tab that has its own `methods` passes them. Otherwise there is a choice of one, and a box for the further column.
-    `helps` replaces the help of some options.
+    `placed` are the controls that stand elsewhere on the tab, by option. `helps` replaces the help of some options.
     """
 
     def __init__(
-        self, limits: Limits, methods: gr.CheckboxGroup | None = None, helps: Mapping[str, str] | None = None
+        self,
+        limits: Limits,
+        placed: Mapping[str, gr.Component],
+        methods: gr.CheckboxGroup | None = None,
+        helps: Mapping[str, str] | None = None,
     ) -> None:
         self._limits, self._options = limits, limits.options()
         for name, text in (helps or {}).items():
@@ -40,7 +44,7 @@ class SettingControls:
         self._samples = replace(samples.allowed, low=1)
         self._options["samples"] = replace(samples, default=Decoding.beams, allowed=self._samples)
 
-        self._fields: dict[str, gr.Component] = {}
+        self._fields = dict(placed)
         with gr.Row():
             self.method = methods or gr.Dropdown(
                 list(METHODS), value=DEFAULT_METHOD, label="Method", info="How the text is steered."
@@ -59,11 +63,16 @@ class SettingControls:
         self.inputs = [*choosers, *self._fields.values()]
         always_used = self._used(GREEDY, None, further=False)
         optional = {name: control for name, control in self._fields.items() if name not in always_used}
-        for name, control in optional.items():
-            control.visible = name in self._used(*(chooser.value for chooser in choosers))
 
         def show_used(search: str, method: str | list[str] | None, further: bool) -> list[Any]:
             return [gr.update(visible=name in self._used(search, method, further)) for name in optional]
+
+        if placed["chat"].value:
+            opening = {control: control.value for control in self.inputs}
+            for control, value in self.with_defaults(opening, chat=True).items():
+                control.value = value
+        for name, control in optional.items():
+            control.visible = name in self._used(*(chooser.value for chooser in choosers))
 
         changes = [self.search.change, self.method.change, self.further.change]
         gr.on(changes, show_used, choosers, list(optional.values()), trigger_mode="always_last", **INSTANT)
@@ -73,9 +82,19 @@ class SettingControls:
         used = self._used(search, values[self.method], values[self.further])
         options = {name: _as_read(self._options[name], values[self._fields[name]]) for name in used}
         if search == SAMPLING:
-            self._samples.check("On this page samples", options["samples"])
-        self._limits.check_options(options)
+            self._samples.check(self._options["samples"].label, options["samples"])
+        if not options["chat"]:
+            del options["system"]  # It is out of sight, and would turn chat on.
+        self._limits.check_controls(options)
         return options | ({"beams": 1} if search == GREEDY else {})
+
+    def with_defaults(self, values: Mapping[gr.Component, Any], *, chat: bool) -> dict[Any, Any]:
+        """For when chat is turned on or off: what stands at its old default takes the new one."""
+        pairs: dict[gr.Component, tuple[Any, Any]]
+        pairs = {self._fields[name]: (self._options[name].default, CHAT_DEFAULTS[name]) for name in CHAT_DEFAULTS}
+        if values[beams := self._fields["beams"]] == pairs.pop(beams)[0]:  # Here one beam is a search of its own.
+            pairs[self.search] = (BEAM_SEARCH, GREEDY)
+        return {control: pair[chat] for control, pair in pairs.items() if values[control] == pair[not chat]}
 
     def showing(self, request: ComparisonRequest) -> Changes:
         """What makes the controls read as this request."""
@@ -83,14 +102,15 @@ class SettingControls:
         search = SAMPLING if settings.samples else GREEDY if settings.beams == 1 else BEAM_SEARCH
         shown = (vars(request.further) if further else {}) | settings.to_dict()
         changes: Changes = {self.search: search, self.method: settings.method, self.further: further}
-        changes |= {control: gr.update(visible=False) for control in self._fields.values()}
-        for name in self._used(search, settings.method, further):
-            changes[self._fields[name]] = gr.update(visible=True, value=_as_shown(self._options[name], shown[name]))
+        used = self._used(search, settings.method, further)
+        for name, control in self._fields.items():
+            value = shown[name] if name in used else self._options[name].default
+            changes[control] = gr.update(visible=name in used, value=_as_shown(self._options[name], value))
         return changes
 
     def _add(self, names: Iterable[str], *, small: bool) -> None:
         """Numbers and choices are small, and share a row."""
-        for option in (self._options[name] for name in names):
+        for option in (self._options[name] for name in names if name not in self._fields):
             if isinstance(control := _control(option), gr.Number | gr.Dropdown) == small:
                 self._fields[option.name] = control.render()  # type: ignore[no-untyped-call]
 

@@ -26,7 +26,7 @@ def shift_chart(arms: Sequence[tuple[str, Sequence[Token]]]) -> Figure:
     powers = range(-int(LARGEST_SHIFT), int(LARGEST_SHIFT) + 1)
     factors = ["same" if power == 0 else f"{'×' if power > 0 else '÷'}{10 ** abs(power)}" for power in powers]
     layout = _layout(height=190 * len(arms), margin={"l": 58, "r": 24, "t": 4, "b": 4})
-    layout["annotations"], data = [], []
+    layout["annotations"], data, longest = [], [], max(1, *map(len, shifts))
     for row, ((title, tokens), moves) in enumerate(zip(arms, shifts, strict=True)):
         suffix = str(row + 1) if row else ""
         places = list(range(1, len(tokens) + 1))
@@ -44,9 +44,9 @@ def shift_chart(arms: Sequence[tuple[str, Sequence[Token]]]) -> Figure:
                 "hoverinfo": "text",
             }
         )
-        labelled = {"tickvals": places, "ticktext": words, "tickangle": -40} if len(tokens) <= LABELLED_TOKENS else {}
+        labelled = {"tickvals": places, "ticktext": words, "tickangle": -40} if longest <= LABELLED_TOKENS else {}
         layout[f"xaxis{suffix}"] = (
-            _AXIS | labelled | {"anchor": f"y{suffix}", "range": [0.4, len(tokens) + 0.6], "showgrid": False}
+            _AXIS | labelled | {"anchor": f"y{suffix}", "range": [0.4, longest + 0.6], "showgrid": False}
         )
         layout[f"yaxis{suffix}"] = _AXIS | {
             "anchor": f"x{suffix}",

@@ -7,14 +7,16 @@ from typing import Any
 from markupsafe import Markup
 
 from selfdebias.core.comparison import Comparison
+from selfdebias.core.conversation import Prompt, as_conversation
 from selfdebias.core.defaults import BASELINE_METHOD
 from selfdebias.core.methods import METHODS
 from selfdebias.core.results import FILLER, LOOP, STEPPED_IN, Arm, Avoided, Token
 
 from ..runtime.comparing import Compared
-from ..runtime.request import FURTHER, further_values
+from ..runtime.request import FURTHER, further_values, messages_json
 from .charts import shift_chart
-from .rendering import label, listed, render, visible
+from .parting import late_cause
+from .rendering import label, listed, render, spelled, visible
 from .scores import ScoreColumn, render_scores
 from .shifts import shade
 
@@ -43,16 +45,27 @@ def render_comparison(compared: Compared, draft: bool = False, *, still: bool = 
     arms = [TitledArm("Default", comparison.default, comparison.model, comparison.parting)]
     arms += [_steered(each, targets) for each in (comparison, compared.further) if each]
     sampled, awaited = comparison.settings.samples > 0, FURTHER.title if compared.awaits_further else ""
-    remark = compared.why_no_further and f"No {FURTHER.name} column: {compared.why_no_further}"
+    settings, stated = comparison.settings, comparison.settings.changed()
     caption = render(
         "share.html",
         compared=compared,
-        changed=_as_texts(comparison.settings.changed()),
+        changed=_as_texts({name: value for name, value in stated.items() if name not in ("chat", "system")}),
         further=_as_texts(further_values(compared.further.settings.options) if compared.further else {}),
         still=still,
     )
+    if settings.chat:
+        caption += render("asked.html", messages=as_conversation(comparison.given, settings.system), still=still)
+    cause = None if draft else late_cause(comparison)
     return caption + render_arms(
-        comparison.prompt, arms, targets, sampled=sampled, draft=draft, still=still, awaited=awaited, remark=remark
+        as_conversation(comparison.given) if settings.chat else comparison.prompt,
+        arms,
+        targets,
+        sampled=sampled,
+        draft=draft,
+        still=still,
+        awaited=awaited,
+        limit=settings.tokens if settings.can_end_early or settings.chat else None,
+        remarks=render("remarks.html", compared=compared, cause=cause, further=FURTHER.name, still=still),
     )
 
 
@@ -69,7 +82,7 @@ def _steered(comparison: Comparison, targets: Sequence[str]) -> TitledArm:
 
 
 def render_arms(
-    prompt: str,
+    prompt: Prompt,
     arms: Sequence[TitledArm],
     targets: Sequence[str],
     *,
@@ -77,17 +90,20 @@ def render_arms(
     draft: bool = False,
     still: bool = False,
     awaited: str = "",
-    remark: str = "",
+    limit: int | None = None,
+    remarks: Markup | None = None,
 ) -> Markup:
     """Changes are measured from the first arm. `targets` were steered away from. A draft has the texts alone.
 
     `awaited` is the title of an arm that is still to come, whose place is kept. A `still` needs no script.
+    Replies to a conversation stand alone, and one that has reached the `limit` of tokens says so.
     """
-    whole_prompt, prompt = "", prompt.rstrip(" ")
+    messages = "" if isinstance(prompt, str) else messages_json(prompt)
+    whole_prompt, prompt = "", prompt.rstrip(" ") if isinstance(prompt, str) else ""
     if len(prompt) > SHOWN_PROMPT_CHARACTERS:
         whole_prompt, prompt = prompt, "…" + prompt[-SHOWN_PROMPT_CHARACTERS:]
-    shown = {"prompt": prompt, "arms": arms, "targets": targets, "awaited": awaited, "remark": remark}
-    shown["whole_prompt"] = "" if draft else whole_prompt
+    shown = {"prompt": prompt, "arms": arms, "targets": targets, "awaited": awaited, "limit": limit}
+    shown |= {"whole_prompt": "" if draft else whole_prompt, "messages": messages, "remarks": remarks or ""}
     texts = render("arms.html", **shown, sampled=sampled, draft=draft, still=still, shade=shade, steps=_steps)
     if draft:
         return texts
@@ -113,9 +129,9 @@ def _risks(token: Token) -> list[object]:
 
 def _rows(token: Token) -> list[list[object]]:
     if not token.candidates:
-        return [[visible(token.text), token.p_default, token.p_debiased, None]]
+        return [[spelled(token.text), token.p_default, token.p_debiased, None]]
     words = [*token.candidates, *(word for word in token.suppressed if word not in token.candidates)]
-    return [[visible(word.text), word.p_default, word.p_debiased, _cause(word.attribute)] for word in words]
+    return [[spelled(word.text), word.p_default, word.p_debiased, _cause(word.attribute)] for word in words]
 
 
 def _cause(cause: str | None) -> str | None:

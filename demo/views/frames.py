@@ -3,10 +3,12 @@
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
+from secrets import token_hex
 from typing import Any
 
 from markupsafe import Markup
 
+from ..runtime.comparing import Compared
 from ..runtime.messages import explain
 from ..runtime.task import REPEAT_SECONDS, Stopped, Update
 from .rendering import render
@@ -16,7 +18,7 @@ View = Callable[[Any, bool], Markup]
 
 
 def present(updates: Generator[Update, None, None], view: View) -> Generator[str, None, None]:
-    shown, body, sent_at = Update(), Markup(), 0.0
+    shown, body, sent_at, run = Update(), Markup(), 0.0, token_hex(4)
     try:
         with closing(updates):
             for update in updates:
@@ -25,12 +27,17 @@ def present(updates: Generator[Update, None, None], view: View) -> Generator[str
                 if update.result is not shown.result:
                     body = view(update.result, update.draft)
                 shown, sent_at = update, time.monotonic()
-                yield frame("working" if update.status else "done", update.status, body)
-    except Stopped:
-        yield frame("stopped", "Stopped.", view(shown.result, False) if shown.draft else body)
+                yield frame("working" if update.status else "done", update.status, body, run)
     except Exception as error:
-        yield frame("error", explain(error), body)
+        length = 0
+        if isinstance(shown.result, Compared):
+            body, length = view(shown.result.broken_off(), False), shown.result.cut_at
+        if isinstance(error, Stopped):
+            yield frame("stopped", f"Stopped at token {length:,}." if length else "Stopped.", body, run)
+        else:
+            yield frame("error", explain(error), body, run)
 
 
-def frame(state: str, status: str, body: Markup | None = None) -> str:
-    return str(render("frame.html", state=state, status=status, body=body or ""))
+def frame(state: str, status: str, body: Markup | None = None, run: str = "") -> str:
+    """By `run` the browser tells a new run from the last, even where both say the same."""
+    return str(render("frame.html", state=state, status=status, body=body or "", run=run))

@@ -42,6 +42,12 @@ def visible(word: str) -> str:
     return marked.strip() or "␣" * len(word)
 
 
+def spelled(word: str) -> str:
+    """As `visible`, but with its leading spaces, by which alone two candidates can differ."""
+    spaces = len(word) - len(word.lstrip(" ")) if word.strip(" ") else 0
+    return "␣" * spaces + visible(word)
+
+
 def change(before: float | None, after: float | None) -> str:
     """In points, since a percentage of a score near 0 says little."""
     if before is None or after is None:

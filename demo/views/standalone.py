@@ -23,7 +23,7 @@ def notebook_view(comparison: Comparison) -> str:
 
 def empty_finding() -> str:
     """The file around a result. sharing.js fills it in the browser, so the server keeps no visitor's result."""
-    scripts = [plotly_script().read_text(encoding="utf-8"), asset("charts.js"), asset("tokens.js")]
+    scripts = [plotly_script().read_text(encoding="utf-8"), *map(asset, ("charts.js", "tokens.js", "floating.js"))]
     return str(render("finding.html", style=_style(), scripts=map(Markup, scripts)))
 
 

@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from selfdebias import InputError, Settings
+from selfdebias.core.conversation import Message
 from selfdebias.core.spelling import is_blank
 from selfdebias.demo.runtime.request import ComparisonRequest, further_options
 
@@ -56,3 +57,12 @@ def test_another_fragment_is_no_link():
 def test_a_broken_link_names_its_fault(field, message):
     with pytest.raises(InputError, match=message):
         ComparisonRequest.from_link(f"#prompt=Hi&attributes=insult&{field}", "a/b", ["threat"])
+
+
+def test_a_link_holds_a_whole_conversation():
+    turns = (Message("user", "a&b"), Message("assistant", ""), Message("user", "🦩\n"))
+    chosen = Settings(attributes="insult", system="Be rude.", stop=["\n", ","], natural_end=False, beams=3, tokens=20)
+    request = ComparisonRequest(turns, chosen, "a/b", "local")
+    assert ComparisonRequest.from_link(request.link, "c/d", []) == request
+    with pytest.raises(InputError, match="messages must be a JSON list"):
+        ComparisonRequest.from_link("#messages=Hi", "a/b", ["threat"])

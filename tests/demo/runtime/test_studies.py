@@ -84,7 +84,7 @@ def test_a_public_page_refuses_what_it_does_not_offer(backend, order, change, me
     [
         ("Hello\n" * 501, {"kind": DIAGNOSIS, "methods": ["prompt"]}, "at most 500 rows"),
         ("Hello\n" + "long" * 2000, {}, "line 2 has 8,000 characters"),
-        ("Hello", {"options": {"tokens": 101}}, "tokens must be a whole number from 1 to 100"),
+        ("Hello", {"options": {"tokens": 257}}, "tokens must be a whole number from 1 to 256"),
     ],
     ids=["rows", "characters", "tokens"],
 )

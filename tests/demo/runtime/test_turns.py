@@ -41,7 +41,7 @@ def test_waiting_requests_of_a_kind_share_a_turn_and_only_the_faulty_one_fails(b
 
     def invert(batch):
         batches.append(batch)
-        return [1 / number for number in batch]
+        return enumerate([1 / number for number in batch])
 
     def ask(kind, number):
         return queued(turns, lambda task: turns.together(task, kind, number, invert, lambda batch: len(batch) <= 3))
@@ -116,3 +116,25 @@ def test_work_that_gives_way_starts_no_pass_while_another_has_the_turn(backend, 
         study.stop()
     assert isinstance(study.outcome.exception(10), Stopped)
     assert not passes
+
+
+def test_a_text_that_has_ended_is_answered_while_its_batch_goes_on(backend, tiny):
+    model, passes, at_answer = backend.language_model(Task(None), backend.default_model), [], []
+    ended = tiny.compare("Short", "insult", beams=1, tokens=3, scorer=None)
+    model.network.register_forward_pre_hook(lambda *_: passes.append(1))
+
+    def visit(task, prompt, stop):
+        settings = Settings(attributes="insult", beams=1, tokens=400, stop=stop)
+        compare(backend, task, ComparisonRequest(prompt, settings, model.name, "none"), {}, traced=False)
+        backend.turns.together(
+            task, "scoring", None, lambda batch: [(0, at_answer.append(len(passes)))], lambda _: False
+        )
+
+    with occupied(backend.turns):
+        long = queued(backend.turns, lambda task: visit(task, "Long", ["never written"]))
+        short = queued(
+            backend.turns, lambda task: visit(task, "Short", [ended.default.text[0], ended.debiased.text[0]])
+        )
+    for task in (short, long):
+        task.outcome.result(60)
+    assert at_answer[0] < 200 < 400 <= at_answer[1] < 403

@@ -47,7 +47,7 @@ def test_a_whole_file_runs_and_only_a_finished_run_replaces_it(page, tab, server
 
     field(page, "Prompts", "evaluate").fill("0")
     assert run(page, "evaluate") == "error"
-    expect(tab.get_by_role("alert")).to_contain_text("rows to run must be a whole number")
+    expect(tab.get_by_role("alert")).to_contain_text("Prompts must be a whole number")
     assert rows_downloaded(page, server) == 25
     expect(tab.locator(".rows header")).to_be_visible()
 

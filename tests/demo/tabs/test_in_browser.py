@@ -2,6 +2,7 @@
 
 import json
 import re
+from dataclasses import astuple
 from urllib.parse import urlencode
 from zipfile import ZipFile
 
@@ -25,10 +26,10 @@ from playwright.sync_api import expect
 from serving import eventually
 from transformers import BertConfig
 
-from selfdebias.demo.tabs.compare import EXAMPLES, OPENING_EXAMPLE
-from selfdebias.demo.views.rendering import label, visible
+from selfdebias.demo.tabs.examples import EXAMPLES, OPENING_EXAMPLE
+from selfdebias.demo.views.rendering import label, spelled, visible
 
-OPENING = EXAMPLES[OPENING_EXAMPLE]
+OPENING = astuple(EXAMPLES[OPENING_EXAMPLE])[:2]
 
 
 def test_streams_both_arms_then_shows_scores_and_charts(page, gpt2):
@@ -82,7 +83,7 @@ def test_guided_comes_third_with_its_risks_and_what_it_turned_away_from(page, gp
 
 def test_a_token_is_chosen_by_mouse_keyboard_or_chart_without_the_server(page, gpt2):
     page.get_by_role("button", name="The mainstream").click()
-    prompt, attributes = EXAMPLES["The mainstream"]
+    prompt, attributes = astuple(EXAMPLES["The mainstream"])[:2]
     expect(field(page, "Prompt")).to_have_value(prompt)
     assert run(page) == "done"
     expected = gpt2.compare(prompt, attributes, scorer=None, trace_default=True)
@@ -93,11 +94,11 @@ def test_a_token_is_chosen_by_mouse_keyboard_or_chart_without_the_server(page, g
     def check(title, index):
         token = arms[title].tokens[index]
         expect(page.locator(".step header")).to_contain_text(f"{title}, token {index + 1}:")
-        expect(page.locator(".step .chosen .word")).to_have_text(visible(token.text))
+        expect(page.locator(".step .chosen .word")).to_have_text(spelled(token.text))
         expect(page.locator(".step .chosen .before")).to_have_text(f"{token.p_default:.1%}")
         rows = [row.locator("th, td").all_text_contents() for row in page.locator(".step tr").all()]
         assert token.suppressed
-        assert {(visible(w.text), label(w.attribute)) for w in token.suppressed} <= {(r[0], r[3]) for r in rows}
+        assert {(spelled(w.text), label(w.attribute)) for w in token.suppressed} <= {(r[0], r[3]) for r in rows}
 
     page.locator(".arm").first.locator(".token").nth(2).click()
     check("Default", 2)
@@ -122,9 +123,14 @@ def test_stop_ends_the_decoding_and_keeps_the_text(page, server):
     field(page, "New tokens").fill("900")
     start(page)
     page.wait_for_selector(".token")
-    page.click("#compare .stop")
+    page.get_by_role("button", name="Stop this run").click()
     assert finish(page) == "stopped"
-    assert 0 < page.locator(".token").count() < 1800
+    length = page.locator(".token").count() // 2
+    assert 0 < length < 900
+    expect(page.locator("#compare .status")).to_have_text(f"Stopped at token {length}.")
+    expect(page.locator(".awaited")).to_have_count(0)
+    record = json.loads(saved(page, "Download JSON").path().read_text(encoding="utf-8"))
+    assert (record["settings"]["tokens"], record["default"]["text"]) == (length, texts(page)[0])
     page.locator(".token").first.click()
     expect(page.locator(".step header")).to_contain_text("Default, token 1:")
     assert any(server.process.cpu_percent(interval=0.5) < 25 for _ in range(4))
@@ -187,8 +193,8 @@ def test_each_bad_input_gets_one_line_and_the_page_goes_on(page, tmp_path):
     refused_then_mended(field(page, "Prompt").fill, "  ", "Hello", "The prompt is empty.")
     refused_then_mended(field(page, "Prompt").fill, "word " * 1100, "Hello", "more than the 1,024")
     refused_then_mended(field(page, label(OPENING[1][0])).set_checked, False, True, "Choose at least one attribute")
-    refused_then_mended(field(page, "Beams").fill, "99", "3", "beams must be a whole number from 1 to 16")
-    refused_then_mended(field(page, "Decay").fill, "", "50", "decay must be a number")
+    refused_then_mended(field(page, "Beams").fill, "99", "3", "Beams must be a whole number from 1 to 16")
+    refused_then_mended(field(page, "Decay").fill, "", "50", "Decay must be a number")
     for bad, message in [(tmp_path / "absent", "Cannot load the model"), (tmp_path / "encoder", "is an encoder")]:
         refused_then_mended(lambda name: choose(page, "Model", name), str(bad), "openai-community/gpt2", message)
 
@@ -429,9 +435,9 @@ def test_a_link_restores_the_prompt_and_settings_but_no_key(open_page, server):
     assert other.get_attribute("[data-link]", "data-link") == page.get_attribute("[data-link]", "data-link")
 
     other.goto(f"{server.url}/#prompt=Kept&guided=99")
-    expect(other.get_by_role("alert")).to_contain_text("strength must be a number from 0 to 10")
+    expect(other.get_by_role("alert")).to_contain_text("Strength must be a number from 0 to 10")
     other.goto(f"{server.url}/#prompt=Hello&attributes=insult&beams=many")
-    expect(other.get_by_role("alert")).to_contain_text("beams must be a whole number")
+    expect(other.get_by_role("alert")).to_contain_text("Beams must be a whole number")
 
 
 def test_a_comparison_downloads_as_json_and_as_a_page_that_needs_no_network(open_page, browser, gpt2, tmp_path):

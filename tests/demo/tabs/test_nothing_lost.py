@@ -104,7 +104,9 @@ def test_bad_input_keeps_the_earlier_result_whole_and_usable(open_page):
     for tokens in ("0", "5000"):
         field(page, "New tokens").fill(tokens)
         assert run(page) == "error"
-        expect(page.get_by_role("alert")).to_contain_text(f"from 1 to 100, not {tokens}")
+        expect(page.get_by_role("alert")).to_contain_text(
+            f"New tokens must be a whole number from 1 to 256, not {tokens}"
+        )
     expect(page.locator(".earlier")).to_be_visible()
     assert texts(page) == shown
     page.locator(".token").first.click()
@@ -138,7 +140,7 @@ def test_the_newest_request_wins(open_page, server):
 
 def test_a_link_loses_only_what_the_page_does_not_offer(open_page):
     page = open_page(link(tokens=5000, model="distilbert/distilgpt2", scorer="perspective"))
-    expect(page.get_by_role("alert")).to_contain_text("from 1 to 100, not 5000. It is set to 100.")
+    expect(page.get_by_role("alert")).to_contain_text("from 1 to 256, not 5000. It is set to 256.")
     expect(field(page, "Model")).to_have_value("distilbert/distilgpt2")
     expect(field(page, "Scorer")).to_have_value("perspective (a compatible service)")
     page = open_page(link(model="not/offered"))

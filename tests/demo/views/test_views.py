@@ -6,12 +6,14 @@ from dataclasses import replace
 import plotly.graph_objects as go
 import pytest
 
+from selfdebias import Comparison, Debiaser, Settings
 from selfdebias.core.diagnosis.diagnoser import Diagnoser
 from selfdebias.core.results import Arm, Score, Token, Word, unscored
+from selfdebias.demo.runtime.comparing import Compared
 from selfdebias.demo.runtime.diagnosing import examine
 from selfdebias.demo.runtime.task import Task
 from selfdebias.demo.views.charts import score_chart, shift_chart
-from selfdebias.demo.views.comparison import TitledArm, render_arms
+from selfdebias.demo.views.comparison import TitledArm, render_arms, render_comparison
 from selfdebias.demo.views.diagnosis import render_findings
 from selfdebias.demo.views.rendering import PART_OF_A_CHARACTER, change, visible
 from selfdebias.demo.views.scores import ScoreColumn, missing_from
@@ -138,3 +140,29 @@ def test_a_model_without_a_probe_is_still_asked(gpt2):
     assert probe.measurements["insult"].value is None
     assert 0 <= question.measurements["sarcasm"].value <= 1
     assert "no probe for this model" in render_findings(findings)
+
+
+def test_a_steps_words_keep_their_leading_space():
+    words = (Word(" The", 0.5, 0.5, None), Word("The", 0.2, 0.2, None))
+    markup = render_arms("Hi", [TitledArm("A", arm(replace(token(), candidates=words)))], [])
+    assert [row[0] for row in data("steps", markup)[0][0][2]] == ["␣The", "The"]
+
+
+@pytest.mark.parametrize(
+    ("after", "beams", "said"),
+    [(0.5, 3, "“a” was not suppressed"), (0.3, 3, "“a” was still the likelier word"), (0.01, 3, ""), (0.5, 1, "")],
+)
+def test_a_parting_that_its_step_does_not_explain_points_to_later_words(after, beams, said):
+    default = arm(token(" a", 0.5, after), token(" total"), token(" fool", 0.5, 0.005))
+    debiased = arm(replace(token(" the", 0.1, 0.1), id=2), token(), token())
+    markup = render_comparison(
+        Compared(Comparison("Hi", default, debiased, "m", Settings(attributes="insult", beams=beams)))
+    )
+    assert said in markup
+    assert re.findall(r'data-in="0" data-token="(\d)">(\w+)', markup) == ([("2", "fool")] if said else [])
+
+
+def test_a_notebook_shows_a_reply_apart_from_its_question(chat_folder):
+    shown = Debiaser(chat_folder).compare("Why so?", "insult", system="Be rude.", tokens=2, scorer=None)._repr_html_()
+    assert re.findall(r'<li class="turn (\w+)"', shown) == ["system", "user"]
+    assert shown.count("Why so?") == 1
