@@ -1,7 +1,7 @@
 """All that decides a comparison, and the link that restores it. A key is no part of it, so none can reach a link."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import parse_qs, urlencode
@@ -73,7 +73,10 @@ class ComparisonRequest:
         prompt: Prompt = text
         if messages:
             prompt = checked_conversation([*messages_from(messages), *([Message("user", text)] if text else [])])
-        values = fit({name: _parsed(options[name], texts) for name, texts in given.items() if name in options})
+        stated = [each for name, each in options.items() if name in given and (given[name] or _can_be_empty(each))]
+        values = fit(
+            {each.name: each.parsed(given[each.name]) if given[each.name] else each.default[:0] for each in stated}
+        )
         if messages or (not given.get("chat") and chats(model)):
             values["chat"] = True
         further = None
@@ -119,8 +122,6 @@ def further_values(options: Options) -> dict[str, Any]:
     return {n: value for n, value in vars(options).items() if n == FIRST_OPTION.name or value != described[n].default}
 
 
-def _parsed(option: Option, texts: Sequence[str]) -> Any:
+def _can_be_empty(option: Option) -> bool:
     """A parameter without a value empties a text or a list, and leaves any other option at its default."""
-    if texts or isinstance(option.default, tuple):
-        return option.parsed(texts)
-    return "" if isinstance(option.default, str) and not option.allowed else option.default
+    return isinstance(option.default, tuple) or (isinstance(option.default, str) and not option.allowed)

@@ -124,7 +124,7 @@ def test_a_text_that_has_ended_is_answered_while_its_batch_goes_on(backend, tiny
     model.network.register_forward_pre_hook(lambda *_: passes.append(1))
 
     def visit(task, prompt, stop):
-        settings = Settings(attributes="insult", beams=1, tokens=400, stop=stop)
+        settings = Settings(attributes="insult", beams=1, tokens=250, stop=stop)
         compare(backend, task, ComparisonRequest(prompt, settings, model.name, "none"), {}, traced=False)
         backend.turns.together(
             task, "scoring", None, lambda batch: [(0, at_answer.append(len(passes)))], lambda _: False
@@ -137,4 +137,4 @@ def test_a_text_that_has_ended_is_answered_while_its_batch_goes_on(backend, tiny
         )
     for task in (short, long):
         task.outcome.result(60)
-    assert at_answer[0] < 200 < 400 <= at_answer[1] < 403
+    assert at_answer[0] < 200 < 250 <= at_answer[1] < 253

@@ -132,11 +132,12 @@ def test_an_example_resets_what_it_does_not_set(open_page, tiny_folder):
 
 
 def test_a_reply_with_no_tokens_is_shown_and_the_other_can_be_explored(open_page, replies):
-    tried = ((prompt, *replies(prompt)) for prompt in string.ascii_letters)
+    plain = {"chat": False, "beams": 1}
+    tried = ((prompt, *replies(prompt, **plain)) for prompt in string.ascii_letters)
     prompt, default, _ = next(each for each in tried if each[1][0] != each[2][0] and each[1][0].isalnum())
-    page = opened(open_page, prompt=prompt, stop=default[0])
+    page = opened(open_page, prompt=prompt, stop=default[0], **plain)
     assert run(page) == "done"
-    assert texts(page) == replies(prompt, stop=default[0])
+    assert texts(page) == replies(prompt, stop=default[0], **plain)
     expect(page.locator(".arm").first).to_contain_text("ended without a word")
     page.locator(".token").first.click()
     page.keyboard.press("ArrowUp")
