@@ -3,8 +3,13 @@
   const GAP = 16;
   let floating = null;
 
-  const inSight = ({ top, bottom }) => top >= 0 && bottom <= innerHeight;
+  const boxOf = (element) => element.getBoundingClientRect();
   const chosenIn = (panel) => panel.querySelector(".token[aria-selected=true]");
+
+  function placeIsInSight(step) {
+    const { top } = boxOf(step.parentNode);
+    return top >= 0 && top + boxOf(step.lastElementChild).bottom - boxOf(step).top + step.scrollTop <= innerHeight;
+  }
 
   function dock() {
     floating?.querySelector(".step")?.classList.remove("floating", "left");
@@ -15,17 +20,17 @@
   function float(panel) {
     dock();
     const [step, token] = [panel.querySelector(".step"), chosenIn(panel)];
-    if (!step || !token || inSight(step.getBoundingClientRect())) return;
+    if (!step || !token || placeIsInSight(step)) return;
     floating = panel;
     step.parentNode.style.minHeight = `${step.offsetHeight}px`;
     step.classList.add("floating");
-    step.classList.toggle("left", token.getBoundingClientRect().left > innerWidth / 2);
+    step.classList.toggle("left", boxOf(token).left > innerWidth / 2);
   }
 
   document.addEventListener("showstep", ({ target }) => {
     float(target.closest(".result").parentElement);
     if (!floating) return;
-    const [word, table] = [target, floating.querySelector(".step")].map((element) => element.getBoundingClientRect());
+    const [word, table] = [target, floating.querySelector(".step")].map(boxOf);
     const covered = word.right > table.left && word.left < table.right && word.bottom + GAP > table.top;
     if (covered) scrollBy(0, word.bottom + GAP - table.top);
   });
@@ -36,7 +41,6 @@
   addEventListener("scroll", () => {
     if (!floating) return;
     const word = chosenIn(floating)?.getBoundingClientRect();
-    const isBack = inSight(floating.querySelector(".step-place").getBoundingClientRect());
-    if (isBack || !word || word.bottom < 0 || word.top > innerHeight) dock();
+    if (!word || word.bottom < 0 || word.top > innerHeight || placeIsInSight(floating.querySelector(".step"))) dock();
   });
 })();

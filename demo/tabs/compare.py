@@ -119,7 +119,8 @@ def build(backend: Backend, page: gr.Blocks) -> None:
         }
 
     fragment, filled = gr.Textbox(visible=False), [*inputs, *chat.outputs, *earlier.outputs]
-    gallery.click(show_example, [gallery, model], filled, preprocess=False, **controls.INSTANT)
+    example_shown = gallery.click(show_example, [gallery, model], filled, preprocess=False, **controls.INSTANT)
+    example_shown.then(None, js="() => scrollTo({ top: 0, behavior: 'smooth' })")
     restored = [*filled, scorer.notice, folded, panel.place]
     page.load(restore, fragment, restored, js="() => location.hash", **controls.INSTANT)
 

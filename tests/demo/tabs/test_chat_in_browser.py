@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 from serving import serving
 
 from selfdebias import Debiaser
+from selfdebias.demo.views.parting import late_cause
 
 PHONE = {"width": 390, "height": 844}
 TURNS = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yo"}, {"role": "user", "content": "Bye"}]
@@ -212,3 +213,15 @@ def test_the_api_takes_messages_and_limits_them_as_a_whole(server, replies):
     with pytest.raises(AppError, match="Message 1 must have a role"):
         client.predict([{"content": "Hi"}], **asked)
     client.close()
+
+
+def test_a_parting_that_later_words_decided_leads_to_them(open_page, tiny, tiny_folder):
+    tried = (
+        tiny.compare(prompt, "insult", tokens=6, scorer=None, trace_default=True) for prompt in string.ascii_letters
+    )
+    comparison = next(each for each in tried if (cause := late_cause(each)) and cause.later)
+    page = opened(open_page, prompt=comparison.prompt, model=tiny_folder)
+    assert run(page) == "done"
+    page.locator(".late-cause button").first.click()
+    expect(page.locator(".step header")).to_contain_text(f"token {late_cause(comparison).later[0].token + 1}:")
+    expect(page.locator(".step")).to_be_in_viewport()
