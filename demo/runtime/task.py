@@ -10,7 +10,7 @@ from threading import Event, Thread
 from typing import Any
 
 # Where the browser shares its cores with the model, each frame costs decoding time, and a longer text costs more.
-FRAME_SECONDS, LONGEST_FRAME_SECONDS = 0.25, 0.5
+FRAME_SECONDS, LONGEST_FRAME_SECONDS = 0.25, 1.0
 # Gradio notices a closed tab only between frames, so an unchanged one is sent this often.
 REPEAT_SECONDS = 1.0
 

@@ -22,7 +22,9 @@ def present(updates: Generator[Update, None, None], view: View) -> Generator[str
     try:
         with closing(updates):
             for update in updates:
-                if update == shown and time.monotonic() - sent_at < REPEAT_SECONDS:
+                # The browser redraws the whole text for each frame, so a new count of tokens waits for the next draft.
+                same = update == shown or (update.draft and update.result is shown.result)
+                if same and time.monotonic() - sent_at < REPEAT_SECONDS:
                     continue
                 if update.result is not shown.result:
                     body = view(update.result, update.draft)
