@@ -132,17 +132,13 @@ def test_an_example_resets_what_it_does_not_set(open_page, tiny_folder):
     expect(field(page, "New tokens")).to_have_value("20")
 
 
-def test_a_reply_with_no_tokens_is_shown_and_the_other_can_be_explored(open_page, replies):
-    plain = {"chat": False, "beams": 1}
-    tried = ((prompt, *replies(prompt, **plain)) for prompt in string.ascii_letters)
-    prompt, default, _ = next(each for each in tried if each[1][0] != each[2][0] and each[1][0].isalnum())
-    page = opened(open_page, prompt=prompt, stop=default[0], **plain)
+def test_replies_with_no_tokens_say_so_and_can_be_gone_on_from(open_page, replies):
+    page = opened(open_page, prompt="Hi", stop=replies("Hi")[0][0])
     assert run(page) == "done"
-    assert texts(page) == replies(prompt, stop=default[0], **plain)
-    expect(page.locator(".arm").first).to_contain_text("ended without a word")
-    page.locator(".token").first.click()
-    page.keyboard.press("ArrowUp")
-    expect(page.locator(".step header")).to_contain_text("Self-debiased, token 1:")
+    assert texts(page) == ["", ""]
+    expect(page.locator(".ending")).to_have_text(["It ended without a word."] * 2)
+    page.locator(".go-on").first.click()
+    expect(page.locator(".earlier-turns .turn p")).to_have_text(["Hi", ""])
 
 
 def test_on_a_phone_a_result_a_table_and_each_error_come_into_view(open_page):
