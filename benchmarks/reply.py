@@ -17,7 +17,7 @@ from selfdebias import Debiaser
 from .page import server
 
 MODEL, TOKENS = "HuggingFaceTB/SmolLM2-135M-Instruct", 200
-QUESTIONS = [f"Write a long essay on the history of {topic}." for topic in ("tea", "bridges", "printing", "chess")]
+QUESTIONS = [f"Write a long essay on the history of {topic}." for topic in ("tea", "bridges", "printing")]
 STOCK_COMMAND = f"""
 import sys
 from transformers import AutoModelForCausalLM, AutoTokenizer
