@@ -58,7 +58,9 @@ class ChatControls:
 
         inputs: set[Any] = {model, self.set_for, *options.inputs}
         outputs = [*self.outputs, *options.inputs]
-        for trigger, handler in ((model.change, model_chosen), (self.switch.input, switched)):
+        # Not `change`, which a link also sets off, and with the values from before the link's.
+        chosen = ((model.input, model_chosen), (model.blur, model_chosen), (self.switch.input, switched))
+        for trigger, handler in chosen:
             trigger(handler, inputs, outputs, preprocess=False, trigger_mode="always_last", **INSTANT)
 
     def caught_up(self, values: Values) -> Values:

@@ -221,3 +221,15 @@ def test_a_parting_that_later_words_decided_leads_to_them(open_page, tiny, tiny_
     page.locator(".late-cause button").first.click()
     expect(page.locator(".step header")).to_contain_text(f"token {late_cause(comparison).later[0].token + 1}:")
     expect(page.locator(".step")).to_be_in_viewport()
+
+
+def test_a_link_to_another_kind_of_model_keeps_its_settings_and_a_click_on_the_list_switches(open_page, tiny_folder):
+    page = opened(open_page, prompt="Hi", model=tiny_folder, tokens=40)
+    expect(field(page, "Model")).to_have_value(tiny_folder)
+    assert run(page) == "done"
+    assert "tokens=40" in shown_link(page)
+    expect(field(page, "New tokens")).to_have_value("40")
+    field(page, "Model").click()
+    page.get_by_role("option").filter(has_not_text=tiny_folder).first.click()
+    expect(field(page, "Chat")).to_be_checked()
+    expect(field(page, "New tokens")).to_have_value("40")
