@@ -21,6 +21,7 @@ def field(page, name, tab="compare"):
 
 
 def open_settings(page, tab="compare"):
+    page.bring_to_front()  # A tab behind another gets one frame a second.
     page.click(f"#{tab} .settings > button")
     # Gradio mounts the controls only now, and a value that is typed before it has finished can be lost.
     expect(field(page, "Scorer", tab)).not_to_have_value("")
