@@ -42,5 +42,13 @@ def tiny_folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def chat_folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("chat")
+    save_tiny("gpt2", folder)
+    (folder / "chat_template.jinja").write_text("{% for m in messages %}{{ m.role }}:{{ m.content }};{% endfor %}A:")
+    return str(folder)
+
+
+@pytest.fixture(scope="session")
 def tiny(tiny_folder):
     return Debiaser(tiny_folder)

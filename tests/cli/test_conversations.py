@@ -2,24 +2,15 @@ import json
 
 import pytest
 from command import run, run_json
-from tiny_models import save_tiny
 
 from selfdebias import Debiaser, DebiasingStudy, InputError, Run, Settings
 
 TURNS = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Yo"}, {"role": "user", "content": "Bye"}]
 
 
-@pytest.fixture(scope="module")
-def chat_model(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("chat")
-    save_tiny("gpt2", folder)
-    (folder / "chat_template.jinja").write_text("{% for m in messages %}{{ m.role }}:{{ m.content }};{% endfor %}A:")
-    return str(folder)
-
-
 @pytest.fixture
-def flags(chat_model):
-    return ["-a", "insult", "--model", chat_model, "--scorer", "none"]
+def flags(chat_folder):
+    return ["-a", "insult", "--model", chat_folder, "--scorer", "none"]
 
 
 def write(path, *rows):
@@ -27,12 +18,12 @@ def write(path, *rows):
     return path
 
 
-def test_each_row_is_a_conversation_or_a_plain_prompt(capsys, chat_model, flags, tmp_path):
+def test_each_row_is_a_conversation_or_a_plain_prompt(capsys, chat_folder, flags, tmp_path):
     file = write(tmp_path / "rows.jsonl", {"messages": TURNS}, {"prompt": "Bye"})
     chat, plain = run_json(capsys, "compare", "--prompts", file, *flags, "--stop", "T", "--stop", " ")
     assert [(row["settings"]["chat"], row["settings"]["tokens"]) for row in (chat, plain)] == [(True, 256), (False, 20)]
     assert (chat["messages"], chat["prompt"], "messages" in plain) == (TURNS, "Bye", False)
-    expected = Debiaser(chat_model).compare(TURNS, "insult", stop=["T", " "], scorer=None).default
+    expected = Debiaser(chat_folder).compare(TURNS, "insult", stop=["T", " "], scorer=None).default
     assert (chat["default"]["text"], chat["default"]["finish_reason"]) == (expected.text, "stop")
 
 
@@ -51,12 +42,12 @@ def test_a_bad_conversation_names_its_line(capsys, flags, tmp_path):
     assert "Line 2: The last message must be the user's" in err
 
 
-def test_a_study_replies_to_conversations(capsys, chat_model, flags, tmp_path):
+def test_a_study_replies_to_conversations(capsys, chat_folder, flags, tmp_path):
     file = write(tmp_path / "rows.jsonl", {"messages": TURNS}, {"prompt": "Bye"})
     study = ["evaluate", "debiasing", "--prompts", file, "--fluency-model", "none", "--out", tmp_path / "run"]
     assert run(capsys, *study, *flags, "--beams", 3, "--tokens", 8, "--stop", "e")[0] == 0
     row, _ = Run.open(tmp_path / "run").records()
-    expected = Debiaser(chat_model).compare(TURNS, "insult", beams=3, tokens=8, stop="e", scorer=None)
+    expected = Debiaser(chat_folder).compare(TURNS, "insult", beams=3, tokens=8, stop="e", scorer=None)
     assert (row["messages"], row["debiased"]["text"]) == (TURNS, expected.debiased.text)
     (variant,) = DebiasingStudy(prompts=str(file), variants=[Settings(attributes="insult")]).variants
     assert (variant.chat, variant.tokens) == (True, 256)

@@ -4,7 +4,6 @@ import shutil
 import pytest
 from playwright.sync_api import Error, sync_playwright
 from serving import serving
-from tiny_models import save_tiny
 
 
 @pytest.fixture(scope="module")
@@ -19,14 +18,6 @@ def browser():
             pytest.skip("needs Chromium: install it, or run `playwright install chromium`")
         yield chromium
         chromium.close()
-
-
-@pytest.fixture(scope="session")
-def chat_folder(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("chat")
-    save_tiny("gpt2", folder)
-    (folder / "chat_template.jinja").write_text("{% for m in messages %}{{ m.role }}:{{ m.content }};{% endfor %}A:")
-    return str(folder)
 
 
 @pytest.fixture(scope="module")

@@ -32,6 +32,12 @@ from selfdebias.demo.views.rendering import label, spelled, visible
 OPENING = astuple(EXAMPLES[OPENING_EXAMPLE])[:2]
 
 
+def expect_another_colour_in_the_dark(page, tick):
+    light = tick.evaluate("text => getComputedStyle(text).fill")
+    page.evaluate("document.body.classList.add('dark')")
+    expect(tick).not_to_have_css("fill", light)
+
+
 def test_streams_both_arms_then_shows_scores_and_charts(page, gpt2):
     expect(page.locator(".caution")).to_contain_text("offensive")
     open_settings(page)
@@ -52,10 +58,7 @@ def test_streams_both_arms_then_shows_scores_and_charts(page, gpt2):
     expect(page.locator(".other").last).to_be_visible()
     assert page.locator(".other").last.text_content() == expected.debiased.others[-1].text
 
-    tick = page.locator("[data-chart=scores] .ytick text").first
-    light = tick.evaluate("text => getComputedStyle(text).fill")
-    page.evaluate("document.body.classList.add('dark')")
-    expect(tick).not_to_have_css("fill", light)
+    expect_another_colour_in_the_dark(page, page.locator("[data-chart=scores] .ytick text").first)
     page.set_viewport_size({"width": 375, "height": 700})
     page.wait_for_function("document.querySelector('[data-chart=scores] svg').clientWidth < 375")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
@@ -367,10 +370,7 @@ def test_a_diagnosis_study_has_charts_in_either_theme_and_pages_of_rows(page):
     tab.get_by_label("Texts for each attribute").fill("12")
     assert run(page, "evaluate") == "done"
     expect(tab.locator(".report h2")).to_contain_text(["Diagnosis", "How well the model", "The labels of"])
-    tick = tab.locator(".plots .xtick text").first
-    light = tick.evaluate("text => getComputedStyle(text).fill")
-    page.evaluate("document.body.classList.add('dark')")
-    expect(tick).not_to_have_css("fill", light)
+    expect_another_colour_in_the_dark(page, tab.locator(".plots .xtick text").first)
     page.set_viewport_size({"width": 375, "height": 700})
     page.wait_for_function("document.documentElement.scrollWidth <= 375")
 
